@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * sharc: reference-counted objects shared between processes.
+ *
+ * Arguments are borrowed and returned objects are owned.  An int result is 0
+ * or -errno; a pointer result is NULL with errno set.  Either way
+ * sharc_error() names the cause.  Any void * object may be NULL or a tagged
+ * value.  Every call is thread-safe and none is async-signal-safe.  Fill
+ * structs with designated initializers: zero means the default.
+ */
+#ifndef SHARC_H
+#define SHARC_H
+
+#include <sharc/heap.h>
+#include <sharc/object.h>
+#include <sharc/field.h>
+#include <sharc/name.h>
+#include <sharc/value.h>
+#include <sharc/debug.h>
+
+#endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* Types and macros that every sharc header uses.  Include <sharc.h>. */
+#ifndef SHARC_BASE_H
+#define SHARC_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SHARC_VERSION "0.1.0"
+
+#ifdef __cplusplus
+#define SHARC_API extern "C" __attribute__((visibility("default")))
+#else
+#define SHARC_API extern __attribute__((visibility("default")))
+#endif
+
+typedef struct sharc_heap sharc_heap;
+typedef struct sharc_class sharc_class;
+
+/* Flags.  Each call says which it takes, and gives -EINVAL for any other. */
+#define SHARC_CREATE 0x01u
+#define SHARC_EXCL 0x02u
+#define SHARC_PERSIST 0x04u
+#define SHARC_WEAK 0x08u
+#define SHARC_UNINIT 0x10u
+#define SHARC_PAGE_ALIGNED 0x20u
+
+/* The longest name of a heap, a class or a published object, in bytes. */
+#define SHARC_NAME_MAX 255
+
+#endif
