@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+/* A class with two strong fields and a weak one, for any test to use. */
+#include "suite.h"
+
+struct sharc_class_desc node_desc(const char *name)
+{
+	static const size_t strong[] = { offsetof(struct node, next),
+					 offsetof(struct node, other) };
+	static const size_t weak[] = { offsetof(struct node, back) };
+
+	return (struct sharc_class_desc){
+		.name = name,
+		.size = sizeof(struct node),
+		.strong = strong,
+		.n_strong = ARRAY_SIZE(strong),
+		.weak = weak,
+		.n_weak = ARRAY_SIZE(weak),
+	};
+}
+
+const sharc_class *define_class(sharc_heap *heap, struct sharc_class_desc desc)
+{
+	const sharc_class *cls;
+
+	assert_ok(sharc_class_define(heap, &desc, &cls));
+	return cls;
+}
+
+const sharc_class *node_class(sharc_heap *heap)
+{
+	return define_class(heap, node_desc("node"));
+}
+
+struct node *new_node(sharc_heap *heap)
+{
+	return must(sharc_new(node_class(heap)));
+}
+
+void retain_times(void *object, size_t times)
+{
+	while (times--)
+		sharc_retain(object);
+}
+
+void release_times(void *object, size_t times)
+{
+	while (times--)
+		sharc_release(object);
+}

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+/* Strings, files and shell commands for tests. */
+#include <libgen.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "suite.h"
+
+/* Keeps every string reachable, so that LeakSanitizer reports only sharc's leaks. */
+static char *keep(char *string)
+{
+	static struct kept {
+		struct kept *next;
+		char *string;
+	} * all;
+	struct kept *kept = must(malloc(sizeof(*kept)));
+
+	kept->string = string;
+	kept->next = __atomic_exchange_n(&all, kept, __ATOMIC_RELAXED);
+	return string;
+}
+
+char *text(const char *format, ...)
+{
+	va_list arguments;
+	char *string;
+
+	va_start(arguments, format);
+	assert_return_code(vasprintf(&string, format, arguments), errno);
+	va_end(arguments);
+	return keep(string);
+}
+
+char *built(const char *path)
+{
+	char *self = keep(must(realpath("/proc/self/exe", NULL)));
+
+	return text("%s/%s", dirname(dirname(self)), path);
+}
+
+static char *read_stream(FILE *stream)
+{
+	char *string = NULL;
+	size_t size = 0;
+
+	if (getdelim(&string, &size, '\0', stream) > 0)
+		return keep(string);
+	free(string);
+	return text("%s", "");
+}
+
+char *read_all(int fd)
+{
+	FILE *stream = must(fdopen(fd, "r"));
+	char *string = read_stream(stream);
+
+	fclose(stream);
+	return string;
+}
+
+char *shell(int status, const char *command)
+{
+	FILE *stream = must(popen(text("exec 2>&1; %s", command), "re"));
+	char *output = read_stream(stream);
+	int got = pclose(stream);
+
+	if (got != W_EXITCODE(status, 0)) {
+		fputs(output, stderr);
+		fail_msg("`%s` gave wait status %#x, not exit status %d", command, got, status);
+	}
+	return output;
+}
+
+char *dump_of(sharc_heap *heap)
+{
+	int fd = memfd_create("dump", MFD_CLOEXEC);
+
+	assert_ok(sharc_dump(heap, fd));
+	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
+	return read_all(fd);
+}
