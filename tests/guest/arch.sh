@@ -8,7 +8,7 @@ x86_64)
 	flavour=cloud-amd64
 	image=arch/x86/boot/bzImage
 	debug_options=(64BIT SERIAL_8250 SERIAL_8250_CONSOLE ACPI PCI UNWINDER_FRAME_POINTER
-		       HYPERVISOR_GUEST PARAVIRT KVM_GUEST
+		       HYPERVISOR_GUEST PARAVIRT KVM_GUEST PVH
 		       # MMU_NOTIFIER has no prompt; KVM selects it.
 		       VIRTUALIZATION KVM KVM_AMD)
 	qemu=(qemu-system-x86_64)
