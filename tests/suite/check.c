@@ -79,6 +79,20 @@ struct sharc_stats synced_stats(sharc_heap *heap)
 	return stats_of(heap);
 }
 
+sharc_heap *open_heap(const char *name, unsigned int flags)
+{
+	sharc_heap *heap;
+
+	assert_ok(sharc_open(name, flags, &suite.options, &heap));
+	return heap;
+}
+
+sharc_heap *reopen_heap(sharc_heap *heap)
+{
+	sharc_close(heap);
+	return open_heap(suite.name, 0);
+}
+
 void finish_heap(sharc_heap *heap, uint64_t objects)
 {
 	struct sharc_stats stats = synced_stats(heap);

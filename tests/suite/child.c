@@ -69,3 +69,12 @@ void child_kill(struct child *child)
 	assert_return_code(kill(child->pid, SIGKILL), errno);
 	child_died(child, SIGKILL);
 }
+
+void child_stop(const struct child *child)
+{
+	int status;
+
+	assert_return_code(kill(child->pid, SIGSTOP), errno);
+	assert_int_equal(waitpid(child->pid, &status, WUNTRACED), child->pid);
+	assert_true(WIFSTOPPED(status));
+}

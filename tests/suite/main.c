@@ -25,7 +25,7 @@ struct run {
 	char label[128];
 };
 
-struct suite suite;
+struct suite suite = { .seed = 1 };
 
 static struct test *tests, **last_test = &tests;
 static size_t n_tests;
@@ -125,6 +125,15 @@ static const char *supervise(pid_t test, time_t seconds)
 	}
 }
 
+static void remove_directory(void)
+{
+	char command[sizeof(suite.directory) + 16];
+
+	snprintf(command, sizeof(command), "rm -rf %s", suite.directory);
+	if (rmdir(suite.directory) && system(command))
+		warnx("cannot remove %s", suite.directory);
+}
+
 static void run_isolated(void **state)
 {
 	const struct run *run = *state;
@@ -132,16 +141,19 @@ static void run_isolated(void **state)
 	const char *problem;
 	pid_t pid;
 
+	snprintf(suite.directory, sizeof(suite.directory), "/tmp/sharc-suite-XXXXXX");
+	assert_non_null(mkdtemp(suite.directory));
 	fflush(NULL);
 	pid = fork();
 	assert_return_code(pid, errno);
 	if (!pid)
 		become_test(run);
 	problem = supervise(pid, seconds * (time_t)scaled(1, THOROUGH_FACTOR));
-	if (problem) {
+	if (problem)
 		kill_descendants();
+	remove_directory();
+	if (problem)
 		fail_msg("%s: %s", run->label, problem);
-	}
 }
 
 static size_t parse_widths(char *list, unsigned int *widths)
@@ -170,6 +182,7 @@ static void prepare_runner(void)
 	    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, core.rlim_max }))
 		err(1, "cannot set up");
 	setlinebuf(stdout);
+	suite.runner = getpid();
 
 	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
 		sigaction(faults[i], NULL, &fault_actions[i]);
@@ -195,6 +208,10 @@ static int run_suite(const char *filter, const unsigned int *widths, size_t n_wi
 			if (fnmatch(filter, test->name, 0) || (test->once && i) ||
 			    (test->host && strcmp(test->host, suite.host) != 0))
 				continue;
+			if (test->needs && !test->needs()) {
+				printf("not run, for lack of privilege: %s\n", test->name);
+				continue;
+			}
 			run->test = test;
 			run->bits = widths[i];
 			snprintf(run->label, sizeof(run->label), "%s/%u", test->name, run->bits);
@@ -217,6 +234,7 @@ int main(int argc, char **argv)
 	static const struct option options[] = {
 		{ "bits", required_argument, NULL, 'b' },
 		{ "filter", required_argument, NULL, 'f' },
+		{ "seed", required_argument, NULL, 's' },
 		{ "thorough", no_argument, NULL, 't' },
 		{ 0 },
 	};
@@ -230,11 +248,13 @@ int main(int argc, char **argv)
 			n_widths = parse_widths(optarg, widths);
 		else if (option == 'f')
 			filter = optarg;
+		else if (option == 's')
+			suite.seed = (unsigned int)strtoul(optarg, NULL, 0);
 		else
 			suite.thorough = true;
 	}
 	if (option == '?' || optind < argc)
-		errx(2, "usage: suite [--bits 2,8,19] [--filter GLOB] [--thorough]");
+		errx(2, "usage: suite [--bits 2,8,19] [--filter GLOB] [--seed N] [--thorough]");
 	prepare_runner();
 	return run_suite(filter, widths, n_widths);
 }

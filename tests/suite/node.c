@@ -36,6 +36,14 @@ struct node *new_node(sharc_heap *heap)
 	return must(sharc_new(node_class(heap)));
 }
 
+const void *weak_target(const sharc_weak *weak)
+{
+	void *target = sharc_weak_load(weak);
+
+	sharc_release(target);
+	return target;
+}
+
 void retain_times(void *object, size_t times)
 {
 	while (times--)

@@ -41,6 +41,7 @@ struct test {
 	const char *name;
 	void (*run)(sharc_heap *heap);
 	const char *host; /* "keeper" or "module": the test exists on that host only */
+	bool (*needs)(void); /* if false, the test is reported as not run, and is not counted */
 	bool once; /* independent of the inline bits: runs with the first width only */
 	bool no_heap; /* `heap` is NULL, and suite.name is free */
 	unsigned int timeout; /* seconds; default 120, and 20 times that if thorough */
@@ -63,6 +64,9 @@ void test_register(struct test *test);
 extern struct suite {
 	const char *host; /* "keeper" or "module" */
 	bool thorough;
+	unsigned int seed; /* for rand_r() */
+	pid_t runner; /* the parent of the test, and of its orphans */
+	char directory[32]; /* empty, and removed when the test ends */
 	char name[64]; /* of this test's heap */
 	struct sharc_options options; /* of this test's heap */
 } suite;
@@ -102,6 +106,10 @@ void check_misuse(const char *operation, const char *class_name, const char *fil
 
 struct sharc_stats stats_of(sharc_heap *heap);
 struct sharc_stats synced_stats(sharc_heap *heap);
+/* sharc_open() with this test's options. */
+sharc_heap *open_heap(const char *name, unsigned int flags);
+/* In a forked child: drops all that it inherited, and attaches as a newcomer. */
+sharc_heap *reopen_heap(sharc_heap *heap);
 /* Checks that the heap is sound and holds @objects, then closes it. */
 void finish_heap(sharc_heap *heap, uint64_t objects);
 
@@ -120,6 +128,8 @@ const sharc_class *define_class(sharc_heap *heap, struct sharc_class_desc desc);
 /* The class "node", which has no finalizer. */
 const sharc_class *node_class(sharc_heap *heap);
 struct node *new_node(sharc_heap *heap);
+/* What a field holds now, for comparison only. */
+const void *weak_target(const sharc_weak *weak);
 void retain_times(void *object, size_t times);
 void release_times(void *object, size_t times);
 
@@ -147,6 +157,8 @@ void child_join(struct child *child);
 /* child_wait() for a death by @signal. */
 void child_died(struct child *child, int signal);
 void child_kill(struct child *child);
+/* Sends SIGSTOP, and waits until it has taken effect. */
+void child_stop(const struct child *child);
 
 /* system.c: files and commands.  Strings last until the test ends. */
 
@@ -159,5 +171,27 @@ char *read_all(int fd);
 char *shell(int status, const char *command);
 /* The text of sharc_dump(). */
 char *dump_of(sharc_heap *heap);
+/* The number after "@key:" in /proc/@pid/status. */
+uint64_t status_number(pid_t pid, const char *key);
+
+/* rights.c: users and namespaces. */
+
+/* For .needs. */
+bool has_root(void);
+bool has_namespaces(void);
+/* unshare(), by way of a user namespace if this is not root. */
+void enter_namespaces(int flags);
+/* Hides the keepers of other tests and programs.  Needs has_namespaces(). */
+void hide_other_keepers(void);
+/* Needs has_root(). */
+void become_another_user(void);
+
+/* find_keeper.c: this test's keeper, of which there must be just one. */
+
+pid_t find_keeper(void);
+/* Its abstract address, without the leading null. */
+char *find_keeper_address(void);
+/* Sends @signal, unless it is 0, and waits for the keeper to end. */
+void end_keeper(pid_t keeper, int signal);
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Strings, files and shell commands for tests. */
+#include <fcntl.h>
 #include <libgen.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -78,4 +79,13 @@ char *dump_of(sharc_heap *heap)
 	assert_ok(sharc_dump(heap, fd));
 	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
 	return read_all(fd);
+}
+
+uint64_t status_number(pid_t pid, const char *key)
+{
+	char *status = read_all(open(text("/proc/%d/status", pid), O_RDONLY | O_CLOEXEC));
+	char *label = text("\n%s:", key);
+
+	assert_contains(status, label);
+	return strtoull(strstr(status, label) + strlen(label), NULL, 10);
 }

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+/* Users and namespaces, for the tests that need more than one. */
+#include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "suite.h"
+
+#define NOBODY 65534
+
+bool has_root(void)
+{
+	return geteuid() == 0;
+}
+
+static bool try_namespaces(int flags)
+{
+	uid_t uid = geteuid();
+	bool mapped;
+	int fd;
+
+	if (!uid)
+		return !unshare(flags);
+	if (unshare(flags | CLONE_NEWUSER))
+		return false;
+	fd = open("/proc/self/uid_map", O_WRONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	mapped = dprintf(fd, "%u %u 1", uid, uid) > 0;
+	close(fd);
+	return mapped;
+}
+
+bool has_namespaces(void)
+{
+	pid_t pid = fork();
+	int status;
+
+	if (!pid)
+		_exit(!try_namespaces(CLONE_NEWPID));
+	return waitpid(pid, &status, 0) == pid && !status;
+}
+
+void enter_namespaces(int flags)
+{
+	if (!try_namespaces(flags))
+		fail_msg("cannot enter new namespaces: %s", strerror(errno));
+}
+
+void hide_other_keepers(void)
+{
+	if (!strcmp(suite.host, "keeper"))
+		enter_namespaces(CLONE_NEWNET);
+}
+
+void become_another_user(void)
+{
+	assert_return_code(setgroups(0, NULL), errno);
+	assert_return_code(setgid(NOBODY), errno);
+	assert_return_code(setuid(NOBODY), errno);
+	/* As after a login: otherwise /proc/self would still belong to root. */
+	assert_return_code(prctl(PR_SET_DUMPABLE, 1), errno);
+}
