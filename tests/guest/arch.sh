@@ -1,25 +1,34 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash disable=SC2034
-# All that the guest scripts know about an architecture.  The guest runs the
-# host's own programs, so it has the host's architecture.
+# The guests, and all that the scripts know about their architectures.
 
-case $(uname -m) in
-x86_64)
-	flavour=cloud-amd64
-	image=arch/x86/boot/bzImage
-	debug_options=(64BIT SERIAL_8250 SERIAL_8250_CONSOLE ACPI PCI UNWINDER_FRAME_POINTER
-		       HYPERVISOR_GUEST PARAVIRT KVM_GUEST PVH
-		       # MMU_NOTIFIER has no prompt; KVM selects it.
-		       VIRTUALIZATION KVM KVM_AMD)
-	qemu=(qemu-system-x86_64)
-	# The guest's names for QEMU's three character devices.
-	log_port=ttyS0 output_port=ttyS1 verdict_port=ttyS2
-	ports=(-serial chardev:log -serial chardev:output -serial chardev:verdict)
-	# An emulated timer can be late enough on a busy host to fail the boot-time check.
-	arch_cmdline=no_timer_check
-	;;
-*)
-	echo "${0##*/}: no guest is defined for $(uname -m); see tests/guest/arch.sh" >&2
-	exit 1
-	;;
-esac
+# describe KERNEL
+describe() {
+	[ "$(uname -m)" = x86_64 ] || die "the guests need an x86-64 machine"
+	case $1 in
+	6.1) arch=amd64 flavour=cloud-amd64 decompress=lz4 ;;
+	6.12) arch=amd64 flavour=6.12-cloud-amd64 decompress=zstd ;;
+	debug) arch=amd64 ;;
+	# 16 KiB pages, to catch code that assumes 4 KiB.
+	arm64) arch=arm64 flavour=6.12-arm64-16k decompress= ;;
+	*) die "unknown kernel '$1': choose 6.1, 6.12, debug or arm64" ;;
+	esac
+
+	# The *_port are the guest's names for QEMU's three character devices.
+	case $arch in
+	amd64)
+		qemu=(qemu-system-x86_64 -cpu 'max,la57=off')
+		log_port=ttyS0 output_port=ttyS1 verdict_port=ttyS2
+		ports=(-serial chardev:log -serial chardev:output -serial chardev:verdict)
+		# An emulated timer can be late enough on a busy host to fail the kernel's checks.
+		arch_cmdline='no_timer_check tsc=reliable'
+		;;
+	arm64)
+		qemu=(qemu-system-aarch64 -machine 'virt,gic-version=3' -cpu neoverse-n1)
+		log_port=ttyAMA0 output_port=ttyS0 verdict_port=ttyS1
+		ports=(-serial chardev:log -device 'pci-serial,chardev=output'
+		       -device 'pci-serial,chardev=verdict')
+		arch_cmdline=
+		;;
+	esac
+}

@@ -4,7 +4,8 @@
 GUEST_KERNELS := 6.1 6.12
 KERNEL ?= 6.12
 BOOT := O=$(O) tests/guest/boot
-GUEST_MODULES := $(addprefix module-,$(GUEST_KERNELS) debug)
+ARM64 := aarch64-linux-gnu
+GUEST_MODULES := $(addprefix module-,$(GUEST_KERNELS) debug arm64)
 GUEST_TESTS := $(addprefix test-guest-,$(GUEST_KERNELS))
 
 # BTF would need pahole.  The frame limit is that of Debian's kernels; tinyconfig's is half.
@@ -12,6 +13,9 @@ GUEST_KBUILD := W=1 KCFLAGS=-Werror CONFIG_DEBUG_INFO_BTF_MODULES= CONFIG_FRAME_
 guest_kdir = $$(tests/guest/kernel $(1))/build
 
 .PHONY: $(GUEST_MODULES) $(GUEST_TESTS) guest test-guest test-debug demo-guest
+.PHONY: test-arm64 guest-arm64
+
+module-arm64: GUEST_KBUILD += ARCH=arm64 CROSS_COMPILE=$(ARM64)- CC=$(ARM64)-gcc
 
 $(GUEST_MODULES): module-%:
 	$(call kbuild,$*,$(call guest_kdir,$*),$(GUEST_KBUILD))
@@ -28,6 +32,22 @@ test-guest: ## run the suite on the module, under each Debian kernel
 
 test-debug: all suite module-debug ## run the suite on a kernel with KASAN, lockdep and kmemleak
 	$(BOOT) --timeout $(or $(GUEST_TIMEOUT),7200) debug tests/suite $(SUITE_FLAGS)
+
+# $(cross_make) ARGUMENTS makes for arm64, under $(O)/arm64.
+cross_make = sysroot=$$(tests/guest/sysroot) && \
+	PKG_CONFIG_SYSROOT_DIR=$$sysroot \
+	PKG_CONFIG_LIBDIR=$$sysroot/usr/lib/$(ARM64)/pkgconfig:$$sysroot/usr/share/pkgconfig \
+	$(MAKE) O=$(O)/arm64 KERNEL=arm64 AR=$(ARM64)-ar CC="$(ARM64)-gcc --sysroot=$$sysroot" \
+		CXX="$(ARM64)-g++ --sysroot=$$sysroot" CPPFLAGS="-isystem $$sysroot/usr/include"
+
+guest-arm64: ## cross-build, and run CMD='...' or a shell in an arm64 guest
+	+@$(cross_make) suite module-arm64
+	+@$(cross_make) guest
+
+test-arm64: ## run the suite on the module, in an arm64 guest with 16 KiB pages
+	+@$(cross_make) suite module-arm64
+	O=$(O)/arm64 tests/guest/boot --timeout $(or $(GUEST_TIMEOUT),3600) arm64 \
+		tests/suite $(SUITE_FLAGS)
 
 demo-guest: all suite module-$(KERNEL) ## run the demo on the module, in a guest
 	@$(BOOT) --copy "$(or $(DIR),/usr/include):/data" --copy tests/guest/sample:/bin/sample \
