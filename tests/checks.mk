@@ -4,6 +4,7 @@
 #
 #   CHECKS += test-foo        a check
 #   CHECK_BUILD += $(O)/foo   something that several checks need, made before them
+#   LINTS += lint-foo         a check for `make lint`
 
 SUITE_FLAGS ?= --bits 2,8,19
 RUN_CHECKS := O=$(O) tests/run
@@ -11,14 +12,14 @@ RUN_CHECKS := O=$(O) tests/run
 CHECKS += test-keeper test-asan test-tsan
 CHECK_BUILD += all suite
 
-.PHONY: test ci test-keeper test-asan test-tsan
+.PHONY: test lint test-keeper test-asan test-tsan
 
 # The guests take longest, so they start first.
 test: ## run every test, on the keeper and on the module
 	@$(RUN_CHECKS) --build '$(CHECK_BUILD)' $(GUEST_TESTS) $(CHECKS)
 
-ci: ## run every test and every linter
-	@$(RUN_CHECKS) --build '$(CHECK_BUILD)' $(GUEST_TESTS) $(CHECKS) $(LINTS)
+lint: ## run every linter
+	@$(RUN_CHECKS) $(LINTS)
 
 test-keeper: all suite ## run the suite on the keeper
 	SHARC_HOST=keeper $(O)/tests/suite $(SUITE_FLAGS)
