@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: MIT
+# The linters see every file that git does not ignore, or FILES='...'.
+
+FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard))
+
+# $(call scripts,REGEX): the files whose #! line matches.
+scripts = $(shell awk '/^#!.*$(1)/ { print FILENAME } { nextfile }' /dev/null $(FILES))
+# $(call lint,COMMAND,FILES) runs COMMAND unless there are none.
+lint = $(if $(strip $(2)),$(1) $(2))
+
+C_FILES = $(filter %.c %.h %.cc %.cpp %.hpp,$(FILES))
+KMOD_FILES = $(filter kmod/%,$(C_FILES))
+USER_SOURCES = $(filter-out %.h %.hpp $(wildcard kmod/*.c) $(LINT_UNBUILT),$(C_FILES))
+SHELL_FILES = $(sort $(filter %.sh %.bash,$(FILES)) $(call scripts,sh$$))
+PYTHON_FILES = $(sort $(filter %.py %.pyi,$(FILES)) $(call scripts,python))
+
+# Sources that the rule for $(O)/obj cannot compile.  Any .mk may add to it.
+LINT_UNBUILT +=
+
+SUBMAKE_FLAGS = --no-print-directory -s -k $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+# $(call compile,NAME,VARIABLES) makes the object of each user-space source under $(O)/NAME.
+compile = $(call lint,$(MAKE) $(SUBMAKE_FLAGS) O=$(O)/$(1) $(2), \
+	$(patsubst $(O)/%,$(O)/$(1)/%,$(call objects,$(USER_SOURCES))))
+TIDY_CC := $(CURDIR)/tests/lint/tidy-cc
+
+# Slowest first.
+OWN_LINTS := $(addprefix lint-,tidy werror module checkpatch format shell flake8 mypy)
+LINTS += $(OWN_LINTS)
+
+.PHONY: $(OWN_LINTS) format
+
+format: ## format the C and C++ sources
+	@$(call lint,clang-format -i,$(C_FILES))
+
+lint-format:
+	@$(call lint,clang-format --dry-run --Werror,$(C_FILES))
+
+lint-tidy:
+	+@$(call compile,tidy,CC=$(TIDY_CC) CXX=$(TIDY_CC))
+
+lint-werror:
+	+@$(call compile,werror,WERROR=1)
+
+# Debian's sparse and clang are of an age with 6.1.
+lint-module:
+	$(call kbuild,lint,$(call guest_kdir,6.1),$(SUBMAKE_FLAGS) $(GUEST_KBUILD) \
+		C=2 CHECK=$(CURDIR)/tests/lint/module-check)
+
+lint-checkpatch:
+	@$(call lint,tests/lint/checkpatch,$(KMOD_FILES))
+
+lint-shell:
+	@$(call lint,shellcheck --external-sources,$(SHELL_FILES))
+
+lint-flake8:
+	@$(call lint,flake8,$(PYTHON_FILES))
+
+# One at a time, because to mypy every script without a suffix is __main__.
+lint-mypy:
+	@printf '%s\n' $(filter-out tests/%,$(PYTHON_FILES)) | \
+		xargs -r -n 1 mypy --strict --no-error-summary --cache-dir $(O)/mypy
