@@ -72,7 +72,7 @@ unpack_with_dependencies() {
 	extract apt/archives/*.deb
 }
 
-# unpack_linux [MEMBER...]: Linux's source, or those files of it, into ./build.
+# unpack_linux PATH...: those parts of Linux's source into ./build; '' is all of it.
 unpack_linux() {
 	local source=linux-source-6.12
 
