@@ -16,6 +16,11 @@
 #include <sharc/field.h>
 #include <sharc/name.h>
 #include <sharc/value.h>
+#include <sharc/string.h>
+#include <sharc/tag.h>
+#include <sharc/pool.h>
+#include <sharc/ownership.h>
+#include <sharc/region.h>
 #include <sharc/debug.h>
 
 #endif
