@@ -19,10 +19,10 @@ void check_result(int result, int expected, const char *call, const char *file, 
 	_fail(file, line);
 }
 
-void *check_pointer(const void *pointer, const char *call, const char *file, int line)
+void *check_pointer(void *pointer, const char *call, const char *file, int line)
 {
 	if (pointer)
-		return (void *)pointer;
+		return pointer;
 	print_error("%s gave NULL (%s); sharc_error(): %s\n", call, strerror(errno), sharc_error());
 	_fail(file, line);
 	abort();

@@ -209,7 +209,8 @@ static int run_suite(const char *filter, const unsigned int *widths, size_t n_wi
 			    (test->host && strcmp(test->host, suite.host) != 0))
 				continue;
 			if (test->needs && !test->needs()) {
-				printf("not run, for lack of privilege: %s\n", test->name);
+				printf("not run, as this machine does not allow it: %s\n",
+				       test->name);
 				continue;
 			}
 			run->test = test;

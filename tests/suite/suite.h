@@ -85,7 +85,7 @@ static inline size_t scaled(size_t quick, size_t thorough)
 #define assert_null_errno(call, error) \
 	check_result((errno = 0, (call)) ? 0 : -errno, -(error), #call, __FILE__, __LINE__)
 /* Gives the pointer, which must not be NULL. */
-#define must(call) check_pointer(call, #call, __FILE__, __LINE__)
+#define must(call) check_pointer((void *)(call), #call, __FILE__, __LINE__)
 #define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
 #define assert_count(object, count) assert_int_equal(sharc_retain_count(object), count)
 #define assert_objects(heap, count) assert_int_equal(synced_stats(heap).objects, count)
@@ -99,7 +99,7 @@ static inline size_t scaled(size_t quick, size_t thorough)
 	} while (0)
 
 void check_result(int result, int expected, const char *call, const char *file, int line);
-void *check_pointer(const void *pointer, const char *call, const char *file, int line);
+void *check_pointer(void *pointer, const char *call, const char *file, int line);
 void check_contains(const char *text, const char *part, const char *file, int line);
 void expect_misuse(void);
 void check_misuse(const char *operation, const char *class_name, const char *file, int line);
