@@ -23,7 +23,7 @@ static const sharc_class *mortal_class(sharc_heap *heap, void (*finalize)(void *
 	return define_class(heap, desc);
 }
 
-static struct node *new_mortal(const sharc_class *cls, char id)
+static struct node *new_mortal(const sharc_class *cls, uint64_t id)
 {
 	struct node *node = must(sharc_new(cls));
 
@@ -109,7 +109,7 @@ static void make_and_drop_another(void *object)
 	struct node *node = object, *plain = new_node(sharc_heap_of(node));
 
 	if (node->id < 'c')
-		adopt(plain, new_mortal(sharc_class_of(node), (char)(node->id + 1)));
+		adopt(plain, new_mortal(sharc_class_of(node), node->id + 1));
 	sharc_release(plain);
 	record(node);
 }
