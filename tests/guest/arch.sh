@@ -20,8 +20,9 @@ describe() {
 		qemu=(qemu-system-x86_64 -cpu 'max,la57=off')
 		log_port=ttyS0 output_port=ttyS1 verdict_port=ttyS2
 		ports=(-serial chardev:log -serial chardev:output -serial chardev:verdict)
-		# An emulated timer can be late enough on a busy host to fail the kernel's checks.
-		arch_cmdline='no_timer_check tsc=reliable'
+		# An emulated timer can be late enough on a busy host to fail the kernel's
+		# checks, and to drag out the calibration of its delay loop.
+		arch_cmdline='no_timer_check tsc=reliable lpj=10000000'
 		;;
 	arm64)
 		qemu=(qemu-system-aarch64 -machine 'virt,gic-version=3' -cpu neoverse-n1)
