@@ -118,8 +118,8 @@ SHARC_API int sharc_number_type_of(const void *number);
 /**
  * sharc_date() - make a date
  * @seconds: the time since SHARC_DATE_EPOCH
- * @heap: where to allocate unless @seconds is zero or has a magnitude from
- *	2^-80 to 2^48; may be NULL
+ * @heap: where to allocate if it cannot be tagged; may be NULL.  Zero and every
+ *	magnitude from a millisecond to 8 million years can be.
  *
  * Return: as sharc_int().
  */
