@@ -1,21 +1,22 @@
 # SPDX-License-Identifier: MIT
 # The linters see every file that git does not ignore, or FILES='...'.
 
-FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard))
+FILES = $(or $(wildcard $(shell git ls-files --cached --others --exclude-standard)), \
+	$(error git lists no files here; set FILES))
 
 # $(call scripts,REGEX): the files whose #! line matches.
 scripts = $(shell awk '/^#!.*$(1)/ { print FILENAME } { nextfile }' /dev/null $(FILES))
 # $(call lint,COMMAND,FILES) runs COMMAND unless there are none.
 lint = $(if $(strip $(2)),$(1) $(2))
 
-C_FILES = $(filter %.c %.h %.cc %.cpp %.hpp,$(FILES))
+C_FILES = $(filter %.c %.h %.cc %.cpp %.hpp %.m,$(FILES))
 KMOD_FILES = $(filter kmod/%,$(C_FILES))
-USER_SOURCES = $(filter-out %.h %.hpp $(wildcard kmod/*.c) $(LINT_UNBUILT),$(C_FILES))
+USER_SOURCES = $(filter-out %.h %.hpp %.m $(wildcard kmod/*.c) $(LINT_UNBUILT),$(C_FILES))
 SHELL_FILES = $(sort $(filter %.sh %.bash,$(FILES)) $(call scripts,sh$$))
 PYTHON_FILES = $(sort $(filter %.py %.pyi,$(FILES)) $(call scripts,python))
 
 # Sources that the rule for $(O)/obj cannot compile.  Any .mk may add to it.
-LINT_UNBUILT +=
+LINT_UNBUILT ?=
 
 SUBMAKE_FLAGS = --no-print-directory -s -k $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 # $(call compile,NAME,VARIABLES) makes the object of each user-space source under $(O)/NAME.
@@ -29,7 +30,7 @@ LINTS += $(OWN_LINTS)
 
 .PHONY: $(OWN_LINTS) format
 
-format: ## format the C and C++ sources
+format: ## format the C, C++ and Objective-C sources
 	@$(call lint,clang-format -i,$(C_FILES))
 
 lint-format:
