@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+/* The commands of sharc(1), from start to exit. */
+#include "heap.h"
+
+#define TOOL(id, title, ...)                               \
+	ROW(id, title, .peers = { beside("floor_spawn") }, \
+	    __VA_ARGS__ __VA_OPT__(, ).parallel = true)
+
+static void time_command(std::vector<std::string> words)
+{
+	words.insert(words.begin(), built("bin/sharc"));
+	while (more()) {
+		start();
+		run_program(words);
+		stop(1);
+	}
+}
+
+TOOL(tool_ls, "sharc ls, a heap of {} objects", .sizes = { 10, MILLION })
+{
+	new_population(size);
+	time_command({ "ls" });
+}
+
+TOOL(tool_check, "sharc check, {} objects", .sizes = { 10, MILLION })
+{
+	new_population(size);
+	time_command({ "check", sharc_heap_name(heap()) });
+}
+
+TOOL(tool_rm, "sharc rm")
+{
+	while (more()) {
+		std::string name = unique_name();
+		sharc_heap *doomed;
+
+		must(sharc_open(name.c_str(), SHARC_CREATE, nullptr, &doomed));
+		start();
+		run_program({ built("bin/sharc"), "rm", name });
+		stop(1);
+		sharc_close(doomed);
+	}
+}
