@@ -7,8 +7,9 @@ query = '[.rows[] | select(.figure.median and (.group | IN("hot", "cold", "floor
 load 'plot.gnuplot'
 
 set xlabel 'nanoseconds'
+set lmargin at screen 0.4
 set offsets graph 0.02, graph 0.08
-of(group) = strcol(3) eq group ? column(2) : NaN
+of(group) = strstrt(strcol(3), group) ? column(2) : NaN
 plot $rows using 2:0:(sprintf($2 < 100 ? '%.1f' : '%.0f', $2)):ytic(1) \
 		with labels left offset 1, 0 notitle, \
 	'' using (of('hot')):0 with points pointtype 7 linecolor rgb orange title 'hot', \
