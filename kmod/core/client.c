@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Attaching a process to a heap, by open or by fork. */
+#include "internal.h"
+
+int client_attach(struct heap *heap, struct client *client)
+{
+	u32 id = 1;
+
+	while (id <= SHARC_MAX_CLIENTS && bit_get(heap->client_ids, id))
+		id++;
+	if (id > SHARC_MAX_CLIENTS)
+		return -EDQUOT;
+	client->ledger = host_file_create(heap, "sharc-ledger", heap->config.ledger_size,
+					  SHARC_LEDGER_ENTRIES);
+	if (!client->ledger)
+		return -ENOMEM;
+	if (host_commit(client->ledger, 0, HOST_WINDOW)) {
+		host_file_destroy(client->ledger);
+		return -ENOMEM;
+	}
+	bit_set(heap->client_ids, id);
+	client->id = id;
+	client->heap = heap;
+	client->next = heap->clients;
+	heap->clients = client;
+	heap->n_clients++;
+	return 0;
+}
+
+static void client_unlink(struct client *client)
+{
+	struct heap *heap = client->heap;
+	struct client **link = &heap->clients;
+
+	while (*link != client)
+		link = &(*link)->next;
+	*link = client->next;
+	heap->n_clients--;
+	bit_clear(heap->client_ids, client->id);
+	windows_close(heap);
+	host_file_destroy(client->ledger);
+	client->ledger = NULL;
+}
+
+void client_remove(struct client *client)
+{
+	client_unlink(client);
+	host_client_gone(client);
+}
+
+void client_died(struct client *client)
+{
+	struct heap *heap = client->heap;
+
+	shared_store(&client->dead, 1);
+	shared_store(&heap->deaths, 1);
+}
+
+/* Takes back what the entries in heap->scratch paid for. */
+static void unpay_unit(struct heap *heap, u64 unit, u32 count)
+{
+	struct object object;
+	u32 i;
+
+	for (i = 0; i < count; i++)
+		if (heap->scratch[i] && ledger_object(heap, unit, i, &object))
+			count_lower(heap, object.at, sharc_entry_paid(heap->scratch[i]));
+}
+
+/* Turns the parent's entries in heap->scratch into the child's.  All or nothing. */
+static int copy_unit(struct client *child, u64 unit)
+{
+	struct heap *heap = child->heap;
+	u32 i, first = UNIT_ENTRIES, end = 0;
+	u64 *entries = heap->scratch;
+	struct object object;
+	int error = 0;
+
+	for (i = 0; i < UNIT_ENTRIES && !error; i++) {
+		u32 held = sharc_entry_held(entries[i]);
+
+		entries[i] = 0;
+		if (!held)
+			continue;
+		error = ledger_object(heap, unit, i, &object) ? count_raise(heap, object.at, held) :
+								-ESTALE;
+		if (error)
+			break;
+		entries[i] = held * SHARC_ENTRY_PAID_ONE;
+		first = min_t(u32, first, i);
+		end = i + 1;
+	}
+	if (!error && end)
+		error = host_write(child->ledger, SHARC_ENTRY_OF(unit_start(unit) + first * 32ULL),
+				   entries + first, (end - first) * sizeof(u64));
+	if (error)
+		unpay_unit(heap, unit, end);
+	return error;
+}
+
+/* The parent holds its threads outside the gate, so its ledger stands still. */
+int client_fork(struct client *parent, struct client *child)
+{
+	struct heap *heap = parent->heap;
+	u64 unit, failed;
+	int error;
+
+	if (shared_load(&parent->dead))
+		return -ESTALE;
+	error = client_attach(heap, child);
+	if (error)
+		return error;
+	for (unit = 0; !error && ledger_next_unit(parent, &unit); unit += !error)
+		error = copy_unit(child, unit);
+	if (error) {
+		for (failed = unit, unit = 0; ledger_next_unit(child, &unit) && unit < failed;
+		     unit++)
+			unpay_unit(heap, unit, UNIT_ENTRIES);
+		client_unlink(child);
+		return error;
+	}
+	memcpy(child->finalizers, parent->finalizers, sizeof(child->finalizers));
+	class_count_finalizers(heap, child, 1);
+	windows_close(heap);
+	return 0;
+}

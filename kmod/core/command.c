@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The one table of commands that every host serves. */
+#include "internal.h"
+
+#define OPEN_FLAGS                                                                       \
+	(SHARC_OPEN_CREATE | SHARC_OPEN_EXCL | SHARC_OPEN_PERSIST | SHARC_OPEN_OBSERVE | \
+	 SHARC_OPEN_NEXT | SHARC_OPEN_ALWAYS_CAS)
+#define ASSOC_FLAGS (SHARC_BIND_UNOWNED | SHARC_BIND_SYSTEM | SHARC_BIND_USER)
+
+#define PAYLOAD(least, most) .min_size = (least), .max_size = (most)
+#define PAYLOAD_OF(type) PAYLOAD(sizeof(type), sizeof(type))
+#define PAYLOAD_NAME PAYLOAD(1, SHARC_NAME_SIZE - 1)
+
+/* clang-format off */
+static const struct command commands[SHARC_OP_COUNT_] = {
+	[SHARC_OP_OPEN] = { "open", .traits = COMMAND_IN | COMMAND_OUT, .flags = OPEN_FLAGS,
+			    PAYLOAD_OF(struct sharc_open) },
+	[SHARC_OP_UNLINK] = { .name = "unlink" },
+	[SHARC_OP_FORK] = { .name = "fork" },
+	[SHARC_OP_CLAIM] = { .name = "claim" },
+	[SHARC_OP_DETACH] = { .name = "detach" },
+
+	[SHARC_OP_DROP] = { "drop", .run = op_drop },
+	[SHARC_OP_FLUSH] = { "flush", op_flush, .traits = COMMAND_THREAD },
+	[SHARC_OP_SYNC] = { "sync", .run = op_sync },
+	[SHARC_OP_WAIT] = { "wait", .run = op_wait },
+	[SHARC_OP_ADOPT] = { "adopt", op_adopt, COMMAND_OUT, PAYLOAD(8, 8 * ADOPT_BATCH) },
+
+	[SHARC_OP_CLASS] = { "class", op_class, COMMAND_IN,
+			     PAYLOAD(sizeof(struct sharc_class_def), SHARC_DATA_MAX) },
+	[SHARC_OP_FINALIZER] = { "finalizer", .run = op_finalizer },
+	[SHARC_OP_PAGES] = { "pages", .run = op_pages },
+	[SHARC_OP_LARGE] = { "large", op_large, .traits = COMMAND_THREAD },
+	[SHARC_OP_TRIM] = { "trim", .run = op_trim },
+
+	[SHARC_OP_SPILL] = { "spill", op_spill, .traits = COMMAND_SHARED },
+	[SHARC_OP_BORROW] = { "borrow", op_borrow, .traits = COMMAND_SHARED },
+	[SHARC_OP_RAW] = { "raw", op_raw, COMMAND_SHARED, .flags = SHARC_RAW_SHARE | SHARC_RAW_TRY },
+	[SHARC_OP_COUNT] = { "count", op_count, .traits = COMMAND_OBSERVER },
+
+	[SHARC_OP_PUBLISH] = { "publish", op_publish, COMMAND_IN | COMMAND_THREAD,
+			       SHARC_BIND_WEAK | SHARC_BIND_EXCL, PAYLOAD_NAME },
+	[SHARC_OP_LOOKUP] = { "lookup", op_lookup, COMMAND_IN | COMMAND_THREAD, PAYLOAD_NAME },
+	[SHARC_OP_ASSOCIATE] = { "associate", op_associate, COMMAND_THREAD, .flags = ASSOC_FLAGS },
+	[SHARC_OP_ASSOCIATED] = { "associated", op_associated, .traits = COMMAND_THREAD },
+	[SHARC_OP_DISSOCIATE] = { "dissociate", op_dissociate, COMMAND_THREAD,
+				  .flags = SHARC_BIND_SYSTEM },
+
+	[SHARC_OP_STATS] = { "stats", op_stats, COMMAND_OUT | COMMAND_OBSERVER,
+			     PAYLOAD_OF(struct sharc_counters) },
+	[SHARC_OP_CHECK] = { "check", op_check, COMMAND_OUT | COMMAND_OBSERVER, PAYLOAD(64, 4096) },
+	[SHARC_OP_DUMP] = { "dump", op_dump, COMMAND_OUT | COMMAND_OBSERVER,
+			    PAYLOAD(DUMP_LINE_MAX, SHARC_DATA_MAX) },
+};
+/* clang-format on */
+
+const struct command *command_find(u32 op)
+{
+	return op < SHARC_OP_COUNT_ ? &commands[op] : NULL;
+}
+
+int command_check(const struct command *command, const struct sharc_cmd *cmd)
+{
+	/* Another version may mean anything by the rest. */
+	if (command == &commands[SHARC_OP_OPEN] && cmd->value != SHARC_ABI)
+		return -EPROTO;
+	if (cmd->reserved || cmd->flags & ~command->flags)
+		return -EINVAL;
+	if (command->traits & COMMAND_THREAD && (!cmd->thread || cmd->thread > SHARC_MAX_THREADS))
+		return -EINVAL;
+	if (cmd->size > command->max_size)
+		return -E2BIG;
+	return cmd->size < command->min_size ? -EINVAL : 0;
+}
+
+int command_run(const struct command *command, struct request *request)
+{
+	struct heap *heap = request->heap;
+	int result;
+
+	if (!(command->traits & COMMAND_OBSERVER)) {
+		if (!request->client)
+			return -EPERM;
+		if (shared_load(&request->client->dead))
+			return -ESTALE;
+		word_add(heap, &heap->host_calls, 1);
+	}
+	result = command->run(request);
+	if (!(command->traits & COMMAND_SHARED))
+		windows_close(heap);
+	return result;
+}

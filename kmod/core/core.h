@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The core: one heap's cold path, for any host.  This header is what a host
+ * calls; internal.h is the rest.
+ *
+ * Locks, in order:
+ *
+ *   heap lock   The host's.  Exclusive around every call below, except that a
+ *               command marked COMMAND_SHARED needs it only shared.
+ *   stripe      A stripe's side table, among those commands.
+ *   tables      The tables' allocator, among those commands.
+ *
+ * No lock is ever held while waiting for a client.
+ */
+#ifndef SHARC_CORE_H
+#define SHARC_CORE_H
+
+#include "../uapi/layout.h"
+#include "../uapi/sharc.h"
+#include "host.h"
+
+#define ADOPT_BATCH 128
+#define WINDOWS 64
+#define TABLE_ORDERS 40
+
+/* A growing array of words. */
+struct vec {
+	u64 *items;
+	size_t count;
+	size_t room;
+};
+
+struct window {
+	struct host_file *file;
+	u64 offset;
+	u64 *words;
+};
+
+/* Memory that is free but kept, in units.  See trim.c. */
+struct cache {
+	u32 budget;
+	u32 trimmed; /* lately, and not yet missed */
+	u64 trimmed_at;
+};
+
+struct class_info {
+	struct sharc_layout *layout; /* in the tables */
+	struct binding *name;
+	u32 fields[];
+};
+
+/* One attached process. */
+struct client {
+	struct heap *heap;
+	struct client *next;
+	struct host_file *ledger;
+	u32 id;
+	u32 dead; /* set by client_died(), under no lock */
+	bool reaping;
+	u64 refunded; /* the ledger is spent below this unit */
+	u32 n_adopted;
+	u64 adopted[ADOPT_BATCH]; /* handed over for finalizing, and perhaps not yet noted */
+	u64 finalizers[SHARC_MAX_CLASSES / 64];
+};
+
+struct heap {
+	/* Fixed at creation. */
+	struct sharc_open config;
+	u32 page_size;
+	u32 rc_shift;
+	u32 first_unit;
+	u32 units;
+	struct host_file *arena;
+	struct sharc_tables *tables;
+	struct sharc_stripe *stripes;
+
+	/* Under no lock. */
+	const char *damage; /* the first sign that a client has scribbled, or NULL */
+	u32 deaths; /* some client may be dead and not yet being reaped */
+	u64 host_calls;
+
+	/* Under the tables lock. */
+	u64 tables_end;
+	u64 tables_free[TABLE_ORDERS];
+
+	/* The rest is under the exclusive heap lock. */
+	struct window windows[WINDOWS];
+	u64 windows_used;
+	u64 *scratch; /* one unit's ledger entries */
+
+	struct client *clients;
+	u32 n_clients;
+	u32 n_reaping;
+	u64 client_ids[(SHARC_MAX_CLIENTS + 64) / 64];
+
+	struct vec classes;
+	struct binding **by_key;
+	struct binding **by_anchor;
+	u32 bindings;
+	u32 binding_order;
+	u64 seed;
+
+	u64 *used; /* a bit for each unit */
+	u32 lowest_free;
+	u32 used_end;
+	u32 committed;
+	u32 pages;
+	u64 hints_end; /* the arena's hints are committed below this offset */
+	u32 warm_spans; /* free but kept, linked through their units */
+	u32 warm_units;
+	u32 span_units; /* in use */
+	u32 span_peak;
+	struct cache page_cache;
+	struct cache span_cache;
+	u64 reuses; /* of warm spans */
+	u64 reuses_seen; /* those and refilled pages, at the last tick */
+	u64 tick_at;
+
+	struct vec dying; /* to be torn down */
+	struct vec clearing; /* torn down, but weak references may still name them */
+	struct vec due; /* waiting for a client to run their finalizers */
+	bool lost_dying; /* one of those could not grow: the arena has to be searched */
+	bool lost_weak; /* a weak table could not grow: likewise */
+
+	struct sharc_map suspects; /* see repair.c */
+	u32 frozen;
+	u32 backoff;
+	u64 thaw_at;
+	u64 repair_at;
+};
+
+/* A command as its handler gets it.  @data is the host's own copy of the payload. */
+struct request {
+	struct heap *heap;
+	struct client *client; /* NULL for an observer */
+	struct sharc_cmd *cmd;
+	void *data;
+};
+
+#define COMMAND_IN 0x01 /* reads the payload */
+#define COMMAND_OUT 0x02 /* writes it, and sets cmd->size */
+#define COMMAND_SHARED 0x04 /* needs the heap lock only shared */
+#define COMMAND_OBSERVER 0x08 /* needs no client, and is not counted */
+#define COMMAND_THREAD 0x10 /* uses cmd->thread */
+
+struct command {
+	const char *name;
+	int (*run)(struct request *request); /* NULL: the host's own */
+	u32 traits;
+	u32 flags;
+	u32 min_size;
+	u32 max_size;
+};
+
+/* command.c */
+const struct command *command_find(u32 op);
+/* Checks what needs no heap.  Call it before copying the payload. */
+int command_check(const struct command *command, const struct sharc_cmd *cmd);
+int command_run(const struct command *command, struct request *request);
+
+/* heap.c */
+/* Checks the name and options of a SHARC_OP_OPEN. */
+int heap_check_open(const struct sharc_cmd *cmd, const struct sharc_open *open);
+/* @heap is zeroed.  Call heap_destroy() whether this succeeds or not. */
+int heap_create(struct heap *heap, const struct sharc_open *open, u32 flags, u64 seed);
+void heap_destroy(struct heap *heap);
+/* Does a bounded share of the deferred work, and schedules the rest. */
+void heap_work(struct heap *heap);
+
+/* client.c.  @client is zeroed; on success the core has it until host_client_gone(). */
+int client_attach(struct heap *heap, struct client *client);
+/* As client_attach(), with a copy of each reference of @parent. */
+int client_fork(struct client *parent, struct client *child);
+/* No thread of @client can touch the heap again.  Takes no lock; schedule heap_work(). */
+void client_died(struct client *client);
+
+/* dump.c */
+struct dump_cursor {
+	u64 section;
+	u64 major;
+	u64 minor;
+};
+
+#define DUMP_LINE_MAX 4096U
+/* Writes whole lines into @room bytes, at least DUMP_LINE_MAX.  Gives 0 at the end. */
+size_t heap_dump(struct heap *heap, struct dump_cursor *cursor, char *text, size_t room);
+
+#endif

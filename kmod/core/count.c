@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Counts and the side tables.  Clients change extra_rc with CAS at any time;
+ * only the host changes a side count, together with has_sidetable_rc.
+ */
+#include "internal.h"
+
+static const struct map_kind side_map = { .width = 4, .first_order = 4 };
+
+struct change {
+	enum {
+		ADD,
+		SPILL,
+		BORROW
+	} kind;
+	s64 delta;
+	u64 set; /* isa bits to set */
+	u64 need; /* isa bits without which the object is refused */
+	u32 owner; /* who tears it down if the count reaches zero */
+};
+
+/* A raw object's first reference needs no entry. */
+static u64 side_bias(u64 isa)
+{
+	return !(isa & SHARC_ISA_NONPOINTER);
+}
+
+static u64 side_count(struct heap *heap, u64 object, u64 isa)
+{
+	const struct sharc_side_entry *entry;
+
+	if (!(isa & SHARC_ISA_HAS_SIDE))
+		return 0;
+	entry = map_find(heap, &stripe_of(heap, object)->side, object);
+	return (entry ? entry->count : 0) + side_bias(isa);
+}
+
+u64 count_total(struct heap *heap, u64 object, u64 isa)
+{
+	return (isa >> heap->rc_shift) + side_count(heap, object, isa);
+}
+
+/* How much of @total belongs in the side table.  Halves keep a hovering count off it. */
+static u64 side_share(struct heap *heap, const struct change *change, u64 isa, u64 side, u64 total)
+{
+	u64 half = 1ULL << (heap->config.rc_bits - 1), max = 2 * half - 1;
+
+	if (side_bias(isa))
+		return total;
+	if (change->kind == SPILL)
+		return total - side == max ? side + half : side;
+	if (change->kind == BORROW)
+		return total - side < 2 ? side - min_t(u64, side, half) : side;
+	if (total < side || total - side > max)
+		return total > half ? total - half : 0;
+	return side;
+}
+
+/* Gives 1 if the object is now dying.  After an error, nothing has changed. */
+static int count_change(struct heap *heap, u64 object, u64 *word, const struct change *change)
+{
+	struct sharc_stripe *stripe = stripe_of(heap, object);
+	struct sharc_side_entry *entry = NULL;
+	u64 isa = shared_load(word), old, side, total, new;
+	u32 tries = 0;
+	int result;
+
+	for (;;) {
+		result = -ESTALE;
+		if (!sharc_isa_live(isa) || (isa & change->need) != change->need)
+			break;
+		old = side_count(heap, object, isa);
+		total = (isa >> heap->rc_shift) + old;
+		total += isa & SHARC_ISA_PINNED ? 0 : change->delta;
+		if ((s64)total < 0)
+			break;
+		side = side_share(heap, change, isa, old, total);
+		result = -ENOMEM;
+		if (!entry && max_t(u64, side, old) > side_bias(isa)) {
+			entry = map_insert(heap, &stripe->side, side_map, object);
+			if (!entry)
+				break;
+		}
+
+		new = (isa & ~(SHARC_ISA_RC_MASK | SHARC_ISA_HAS_SIDE)) | change->set;
+		new |= (total - side) << heap->rc_shift | (side ? SHARC_ISA_HAS_SIDE : 0);
+		if (shared_cas(word, &isa,
+			       total ? new : sharc_isa_with_owner(new, change->owner))) {
+			if (entry)
+				entry->count = side - min_t(u64, side, side_bias(isa));
+			stripe->spills += side > old && !side_bias(isa);
+			stripe->borrows += side < old && !side_bias(isa);
+			result = !total;
+			break;
+		}
+		result = -EUCLEAN;
+		if (!cas_may_retry(heap, &tries))
+			break;
+	}
+	if (entry && !entry->count) {
+		map_remove(heap, &stripe->side, object);
+		map_shrink(heap, &stripe->side);
+	}
+	return result;
+}
+
+static int count_add(struct heap *heap, u64 at, const struct change *change)
+{
+	struct object object;
+
+	if (!object_locate(heap, at, &object))
+		return -ESTALE;
+	return count_change(heap, at, arena_at(heap, SHARC_ISA_OF(at)), change);
+}
+
+int count_raise(struct heap *heap, u64 object, u64 units)
+{
+	return count_add(heap, object, &(struct change){ .delta = units, .set = SHARC_ISA_SHARED });
+}
+
+void count_lower(struct heap *heap, u64 object, u64 units)
+{
+	int result = count_add(heap, object,
+			       &(struct change){ .delta = -units, .owner = SHARC_OWNER_HOST });
+
+	if (result < 0)
+		heap_damage(heap, "a count is lower than the references to it");
+	else if (result)
+		teardown_queue(heap, object);
+}
+
+/* Under the shared heap lock, so it cannot use the heap's windows. */
+static int count_command(struct request *request, const struct change *change)
+{
+	struct heap *heap = request->heap;
+	u64 at = request->cmd->object, isa = SHARC_ISA_OF(at), *window;
+	u32 lock = sharc_stripe_index(at, heap->config.stripes);
+	struct object object;
+	int result;
+
+	if (!object_locate(heap, at, &object))
+		return -ESTALE;
+	window = host_pin(heap->arena, isa - isa % HOST_WINDOW);
+	if (!window)
+		return -ENOMEM;
+	host_lock(heap, lock);
+	result = count_change(heap, at, window + isa % HOST_WINDOW / 8, change);
+	host_unlock(heap, lock);
+	host_unpin(window);
+	request->cmd->result = result > 0;
+	return min_t(int, result, 0);
+}
+
+/* Neither changes the total, so a caller may die at any point around them. */
+int op_spill(struct request *request)
+{
+	return count_command(request, &(struct change){ .kind = SPILL });
+}
+
+int op_borrow(struct request *request)
+{
+	return count_command(request, &(struct change){ .kind = BORROW });
+}
+
+int op_raw(struct request *request)
+{
+	const struct sharc_cmd *cmd = request->cmd;
+	struct change change = {
+		.delta = cmd->value,
+		.set = cmd->flags & SHARC_RAW_SHARE ? SHARC_ISA_SHARED : 0,
+		.need = cmd->flags & SHARC_RAW_TRY ? SHARC_ISA_SHARED : 0,
+		.owner = request->client->id,
+	};
+
+	if (change.delta < -2 || change.delta > 1)
+		return -EINVAL;
+	return count_command(request, &change);
+}
+
+int op_count(struct request *request)
+{
+	struct heap *heap = request->heap;
+	struct client *client;
+	struct object object;
+	u64 count;
+
+	if (!object_read(heap, request->cmd->object, &object) || !sharc_isa_valid(object.isa))
+		return -ESTALE;
+	count = count_total(heap, object.at, object.isa);
+	for_each_client(heap, client) {
+		u64 entry = ledger_entry(client, object.at);
+
+		if (count > 1 && !client->reaping)
+			count -= sharc_entry_paid(entry) - sharc_entry_held(entry);
+	}
+	request->cmd->result = count;
+	return 0;
+}

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A heap's life, and the order of its deferred work. */
+#include "internal.h"
+
+#define GIB (1ULL << 30)
+#define STEP_BUDGET 65536 /* roughly objects and fields, per hold of the heap lock */
+#define SCRATCH_SIZE (UNIT_ENTRIES * sizeof(u64) + HOST_WINDOW)
+
+bool name_is_valid(const char name[SHARC_NAME_SIZE])
+{
+	return name[0] && memchr(name, 0, SHARC_NAME_SIZE);
+}
+
+int heap_check_open(const struct sharc_cmd *cmd, const struct sharc_open *open)
+{
+	if (cmd->value != SHARC_ABI)
+		return -EPROTO;
+	if (cmd->flags & SHARC_OPEN_OBSERVE ? cmd->flags & ~(SHARC_OPEN_OBSERVE | SHARC_OPEN_NEXT) :
+					      cmd->flags & SHARC_OPEN_NEXT)
+		return -EINVAL;
+	if (!(cmd->flags & SHARC_OPEN_NEXT) && !name_is_valid(open->name))
+		return -EINVAL;
+	if (open->max_bytes &&
+	    (open->max_bytes < SHARC_MIN_BYTES || open->max_bytes > SHARC_MAX_BYTES))
+		return -EINVAL;
+	if (open->rc_bits == 1 || open->rc_bits > 19)
+		return -EINVAL;
+	return !open->stripes || open->stripes == 8 || open->stripes == 64 ? 0 : -EINVAL;
+}
+
+static size_t used_size(const struct heap *heap)
+{
+	return heap->units / 8;
+}
+
+static void heap_configure(struct heap *heap, const struct sharc_open *open, u32 flags)
+{
+	struct sharc_open *config = &heap->config;
+	u64 max = open->max_bytes ?: min_t(u64, host_ram(), SHARC_MAX_BYTES);
+
+	memcpy(config->name, open->name, strlen(open->name));
+	config->flags = flags & (SHARC_OPEN_PERSIST | SHARC_OPEN_ALWAYS_CAS);
+	config->rc_bits = open->rc_bits ?: 8;
+	config->stripes = open->stripes ?: SHARC_MAX_STRIPES;
+	config->max_bytes = max;
+	/* Twice the cap, so that gaps between spans rarely refuse what would fit. */
+	config->arena_size = DIV_ROUND_UP(2 * max + max / 128 + 4 * SHARC_UNIT_SIZE, GIB) * GIB;
+	config->ledger_size = SHARC_ENTRY_OF(config->arena_size);
+
+	heap->page_size = host_page_size();
+	heap->rc_shift = 64 - config->rc_bits;
+	heap->units = config->arena_size >> SHARC_UNIT_SHIFT;
+	heap->first_unit = 1 + heap->units / SHARC_GROUP_UNITS;
+	heap->lowest_free = heap->first_unit;
+	heap->hints_end = sharc_group_of(heap->first_unit);
+	heap->tables_end = SHARC_TABLES_UNITS + (u64)heap->units * sizeof(struct sharc_unit);
+	config->tables_size = heap->tables_end + min_t(u64, 8 * config->arena_size / 2, 16 * GIB);
+}
+
+int heap_create(struct heap *heap, const struct sharc_open *open, u32 flags, u64 seed)
+{
+	const struct sharc_open *config = &heap->config;
+
+	heap_configure(heap, open, flags);
+	heap->seed = seed;
+	heap->scratch = host_alloc(heap, SCRATCH_SIZE);
+	heap->used = host_alloc(heap, used_size(heap));
+	heap->arena = host_file_create(heap, "sharc-arena", config->arena_size, config->arena_size);
+	if (!heap->scratch || !heap->used || !heap->arena ||
+	    host_commit(heap->arena, 0, HOST_WINDOW) ||
+	    host_tables_create(heap, config->tables_size) ||
+	    host_tables_commit(heap, 0, SHARC_TABLES_LAYOUTS))
+		return -ENOMEM;
+	heap->tables = host_table(heap, 0);
+	heap->tables->page_size = heap->page_size;
+	heap->stripes = host_table(heap, SHARC_TABLES_STRIPES);
+	trim_init(heap);
+	return class_init(heap);
+}
+
+/* Nobody is left to see the objects, so nothing is reaped. */
+void heap_destroy(struct heap *heap)
+{
+	windows_close(heap);
+	while (heap->clients) {
+		client_remove(heap->clients);
+		host_yield();
+	}
+	class_exit(heap);
+	bindings_exit(heap);
+	vec_free(heap, &heap->dying);
+	vec_free(heap, &heap->clearing);
+	vec_free(heap, &heap->due);
+	if (heap->arena)
+		host_file_destroy(heap->arena);
+	heap->arena = NULL;
+	host_free(heap, heap->used, used_size(heap));
+	host_free(heap, heap->scratch, SCRATCH_SIZE);
+}
+
+/* The heap goes on as best it can, but sync and check say so from now on. */
+void heap_damage(struct heap *heap, const char *cause)
+{
+	const char *none = NULL;
+	char line[256];
+	struct text text = { .bytes = line, .room = sizeof(line) };
+
+	if (shared_load(&heap->damage) || !shared_cas(&heap->damage, &none, cause))
+		return;
+	text_add(&text, "damaged, because %s: heap ", cause);
+	text_add_name(&text, heap->config.name);
+	host_log(heap, line);
+}
+
+int heap_settle(struct heap *heap)
+{
+	s64 budget = STEP_BUDGET;
+	bool reaped = reap_step(heap, &budget), torn_down;
+
+	if (reaped)
+		repair_step(heap);
+	/* Its own budget, so that a long refund cannot pile up work for it. */
+	budget = 2 * STEP_BUDGET;
+	torn_down = teardown_step(heap, &budget);
+	if (heap->dying.count || heap->lost_dying)
+		host_schedule(heap, heap->dying.count ? 0 : 100);
+	trim_tick(heap);
+	return reaped && torn_down ? 0 : -EINPROGRESS;
+}
+
+void heap_work(struct heap *heap)
+{
+	heap_settle(heap);
+	windows_close(heap);
+}
+
+int op_sync(struct request *request)
+{
+	struct heap *heap = request->heap;
+
+	request->cmd->result = 0;
+	heap->repair_at = 0;
+	ring_drain_all(heap);
+	if (heap_settle(heap))
+		return shared_load(&heap->damage) ? -EUCLEAN : -EINPROGRESS;
+	trim_all(heap);
+	request->cmd->result = !!heap->suspects.count;
+	return shared_load(&heap->damage) ? -EUCLEAN : 0;
+}
+
+/* A check holds the heap lock throughout, so getting here has waited for it. */
+int op_wait(struct request *request)
+{
+	if (request->heap->frozen)
+		heap_settle(request->heap);
+	request->cmd->result = !!request->heap->frozen;
+	return 0;
+}

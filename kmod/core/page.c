@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Pages of small blocks.  Clients allocate from them; the host makes them and mends their hints. */
+#include "internal.h"
+
+#define MAX_GRANT 32
+
+static u32 page_key(const struct sharc_unit *unit)
+{
+	return SHARC_KEY(unit->layout, sharc_size_index(unit->size - SHARC_HEADER_SIZE));
+}
+
+static u64 page_hint(const struct sharc_unit *unit, u64 free)
+{
+	return page_key(unit) | SHARC_UNIT_SIZE / unit->size << SHARC_HINT_CAPACITY_SHIFT |
+	       free << SHARC_HINT_FREE_SHIFT;
+}
+
+void page_advertise(struct heap *heap, u32 index, u64 hint)
+{
+	u64 *word = arena_at(heap, sharc_advert_of(index, page_key(unit_at(heap, index))));
+
+	if (!sharc_hint_owner(hint) && sharc_hint_free(hint))
+		word_change(heap, word, 0, 1ULL << index % 64);
+}
+
+void page_free_block(struct heap *heap, u64 object)
+{
+	u32 index = unit_of(object);
+	u64 old, new;
+
+	arena_store(heap, SHARC_ISA_OF(object), 0);
+	old = word_add(heap, arena_at(heap, sharc_hint_of(index)), SHARC_HINT_FREE_ONE);
+	new = old + SHARC_HINT_FREE_ONE;
+	if (sharc_hint_open(new) && !sharc_hint_open(old))
+		page_advertise(heap, index, new);
+	if (sharc_hint_empty(new) && !sharc_hint_empty(old))
+		word_add(heap, arena_at(heap, SHARC_PAGES_EMPTIED), 1);
+}
+
+u32 page_free_blocks(struct heap *heap, u32 index)
+{
+	u32 size = unit_at(heap, index)->size, free = 0;
+	u64 at;
+
+	for (at = 0; at + size <= SHARC_UNIT_SIZE; at += size)
+		free += !arena_load(heap, unit_start(index) + at + 8);
+	return free;
+}
+
+/*
+ * A block that is freed during the count may be counted twice.  That is the
+ * harmless way to be wrong: a claim finds fewer blocks, and the hint heals.
+ */
+void page_mend(struct heap *heap, u32 index, u32 owner)
+{
+	const struct sharc_unit *unit = unit_at(heap, index);
+	u64 before, hint, new;
+	u32 free, tries = 0;
+
+	if (!unit || unit->kind != SHARC_UNIT_PAGE)
+		return;
+	before = arena_load(heap, sharc_hint_of(index));
+	free = page_free_blocks(heap, index);
+	hint = before;
+	do {
+		u32 since = max_t(int, sharc_hint_free(hint) - sharc_hint_free(before), 0);
+
+		new = page_hint(unit, min_t(u32, free + since, SHARC_UNIT_SIZE / unit->size));
+		/* A live owner has some of these blocks on its list, so this too counts twice. */
+		if (sharc_hint_owner(hint) != owner)
+			new |= hint &SHARC_HINT_OWNER_MASK;
+	} while (!shared_cas(arena_at(heap, sharc_hint_of(index)), &hint, new) &&
+		 cas_may_retry(heap, &tries));
+	if (sharc_hint_open(new))
+		page_advertise(heap, index, new);
+	if (sharc_hint_empty(new) && !sharc_hint_empty(hint))
+		word_add(heap, arena_at(heap, SHARC_PAGES_EMPTIED), 1);
+}
+
+static s64 pages_make(struct heap *heap, u32 key, u32 count)
+{
+	u32 size = sharc_block_size(SHARC_KEY_INDEX(key));
+	s64 first = space_take(heap, count, count);
+	u64 index;
+	int error;
+
+	if (first < 0)
+		return first;
+	error = host_commit(heap->arena, unit_start(first), unit_start(count));
+	while (!error && heap->hints_end <= sharc_group_of(first + count - 1)) {
+		error = host_commit(heap->arena, heap->hints_end, SHARC_GROUP_BYTES);
+		if (!error)
+			heap->hints_end += SHARC_UNIT_SIZE;
+	}
+	if (error) {
+		space_give(heap, first, count);
+		return error;
+	}
+
+	heap->pages += count;
+	shared_store(&heap->tables->pages_end, max_t(u32, heap->tables->pages_end, first + count));
+	word_add(heap, arena_at(heap, SHARC_PAGES_EMPTIED), count);
+	for (index = first; index < (u64)first + count; index++) {
+		struct sharc_unit *unit = space_entry(heap, index);
+		u64 hint;
+
+		*unit = (struct sharc_unit){
+			.kind = SHARC_UNIT_PAGE,
+			.layout = SHARC_KEY_LAYOUT(key),
+			.size = size,
+			.inverse = (1ULL << 32) / size + 1,
+		};
+		hint = page_hint(unit, SHARC_UNIT_SIZE / size);
+		arena_store(heap, sharc_hint_of(index), hint);
+		page_advertise(heap, index, hint);
+	}
+	trim_missed(heap, &heap->page_cache, count);
+	return first;
+}
+
+/* In a full heap, a single free block is worth advertising. */
+static int pages_scrape(struct heap *heap, u32 key)
+{
+	int error = -ENOMEM;
+	u32 index;
+
+	for_each_unit(heap, index) {
+		const struct sharc_unit *unit = unit_at(heap, index);
+		u64 hint;
+
+		if (!unit || unit->kind != SHARC_UNIT_PAGE || page_key(unit) != key)
+			continue;
+		hint = arena_load(heap, sharc_hint_of(index));
+		if (sharc_hint_key(hint) == key && !sharc_hint_owner(hint) &&
+		    sharc_hint_free(hint)) {
+			page_advertise(heap, index, hint);
+			error = 0;
+		}
+	}
+	return error;
+}
+
+static bool key_is_valid(struct heap *heap, u64 key)
+{
+	const struct sharc_layout *layout = class_at(heap, SHARC_KEY_LAYOUT(key))->layout;
+
+	if (SHARC_KEY_INDEX(key) >= SHARC_SIZES || SHARC_KEY_LAYOUT(key) >= heap->classes.count)
+		return false;
+	return !SHARC_KEY_LAYOUT(key) ||
+	       (sharc_has_fields(layout) &&
+		layout->size + SHARC_HEADER_SIZE <= sharc_block_size(SHARC_KEY_INDEX(key)));
+}
+
+/* The new pages belong to nobody, so a caller that dies now takes nothing with it. */
+int op_pages(struct request *request)
+{
+	struct sharc_cmd *cmd = request->cmd;
+	struct heap *heap = request->heap;
+	u32 count = min_t(u64, cmd->value, MAX_GRANT);
+	s64 first;
+
+	if (!count || !key_is_valid(heap, cmd->key))
+		return -EINVAL;
+	cmd->result = 0;
+	first = pages_make(heap, cmd->key, count);
+	if (first == -ENOMEM) {
+		if (trim_for_room(heap))
+			return -EINPROGRESS;
+		count = 1;
+		first = pages_make(heap, cmd->key, count);
+	}
+	if (first == -ENOMEM)
+		return pages_scrape(heap, cmd->key);
+	if (first < 0)
+		return first;
+	cmd->object = first;
+	cmd->result = count;
+	return 0;
+}

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The rings through which threads batch weak registration and dealloc clearing. */
+#include "internal.h"
+
+static struct sharc_post post_read(struct client *client, u32 thread, u64 position)
+{
+	u64 at = SHARC_RING_OF(thread) + position % SHARC_RING_POSTS * sizeof(struct sharc_post);
+
+	return (struct sharc_post){
+		.field = ledger_load(client, at + offsetof(struct sharc_post, field)),
+		.old = ledger_load(client, at + offsetof(struct sharc_post, old)),
+		.new = ledger_load(client, at + offsetof(struct sharc_post, new)),
+	};
+}
+
+static void ring_drain(struct client *client, u32 thread)
+{
+	u64 tail = ledger_load(client, RECORD_WORD(thread, tail));
+	u64 head = ledger_load(client, RECORD_WORD(thread, head));
+	struct heap *heap = client->heap;
+	struct sharc_post post;
+
+	if (tail == 2 * head)
+		return;
+	if (tail / 2 - head > SHARC_RING_POSTS) {
+		heap_damage(heap, "a ring has more posts than room");
+		head = tail / 2;
+	}
+	for (; head != tail / 2; head++) {
+		post = post_read(client, thread, head);
+		if (post.field)
+			weak_reconcile(heap, post.field, post.old, post.new);
+		else
+			teardown_take(client, post.old, false);
+	}
+	/* The thread may have written the field and then stopped or died.  It keeps this post. */
+	if (tail % 2) {
+		post = post_read(client, thread, head);
+		if (post.field)
+			weak_reconcile(heap, post.field, post.old, post.new);
+	}
+	ledger_store(client, RECORD_WORD(thread, head), head);
+	host_yield();
+}
+
+void ring_drain_client(struct client *client)
+{
+	u32 thread, threads = ledger_threads(client);
+
+	for (thread = 1; thread <= threads; thread++)
+		ring_drain(client, thread);
+}
+
+void ring_drain_all(struct heap *heap)
+{
+	struct client *client;
+
+	for_each_client(heap, client) {
+		ring_drain_client(client);
+		host_yield();
+	}
+}
+
+int op_flush(struct request *request)
+{
+	ring_drain(request->client, request->cmd->thread);
+	/* Whatever is left has been scheduled. */
+	heap_settle(request->heap);
+	return 0;
+}

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The heap's figures.  The hot path keeps no counters, so objects are counted here. */
+#include "internal.h"
+
+void stats_gather(struct heap *heap, struct sharc_counters *counters)
+{
+	struct object object;
+	u32 i;
+
+	*counters = (struct sharc_counters){
+		.processes = heap->n_clients - heap->n_reaping,
+		.host_calls = shared_load(&heap->host_calls),
+		.committed = unit_start(heap->committed),
+	};
+	for (i = 0; i < heap->config.stripes; i++) {
+		counters->side_entries += heap->stripes[i].side.count;
+		counters->weak_entries += heap->stripes[i].weak.count;
+		counters->spills += heap->stripes[i].spills;
+		counters->borrows += heap->stripes[i].borrows;
+	}
+	for_each_object(heap, &object) {
+		const struct class_info *info = class_at(heap, sharc_isa_class(object.isa));
+
+		if (object.isa & SHARC_ISA_ZOMBIE || info->layout->flags & SHARC_LAYOUT_INTERNAL)
+			continue;
+		counters->objects++;
+		counters->bytes += object_size(heap, &object);
+	}
+}
+
+int op_stats(struct request *request)
+{
+	ring_drain_all(request->heap);
+	if (heap_settle(request->heap))
+		return -EINPROGRESS;
+	stats_gather(request->heap, request->data);
+	request->cmd->size = sizeof(struct sharc_counters);
+	return 0;
+}

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Teardown by the host: of what the dead leave, and of what clients cannot free
+ * themselves.  The isa says all there is to know, and every step can be
+ * repeated, so the lists here only save a search of the arena.
+ */
+#include "internal.h"
+
+#define KEPT_ROOM 4096
+
+static bool dying_with(u64 isa, u32 owner)
+{
+	return sharc_isa_dying(isa) && sharc_isa_owner(isa) == owner;
+}
+
+static void remember(struct heap *heap, struct vec *list, u64 object)
+{
+	if (vec_push(heap, list, object))
+		heap->lost_dying = true;
+}
+
+void teardown_queue(struct heap *heap, u64 object)
+{
+	remember(heap, &heap->dying, object);
+}
+
+static void set_owner(struct heap *heap, u64 object, u32 owner)
+{
+	word_change(heap, arena_at(heap, SHARC_ISA_OF(object)), SHARC_ISA_OWNER_MASK,
+		    sharc_isa_with_owner(0, owner));
+}
+
+void teardown_take(struct client *client, u64 at, bool private_too)
+{
+	struct heap *heap = client->heap;
+	struct object object;
+
+	if (!object_read(heap, at, &object) || !sharc_isa_valid(object.isa) ||
+	    sharc_isa_owner(object.isa) != client->id)
+		return;
+	if (sharc_isa_dying(object.isa)) {
+		/* Only its owner writes a dying isa, and the owner has let go. */
+		arena_store(heap, SHARC_ISA_OF(at),
+			    sharc_isa_with_owner(object.isa, SHARC_OWNER_HOST));
+		teardown_queue(heap, at);
+	} else if (private_too && !(object.isa & SHARC_ISA_SHARED)) {
+		count_lower(heap, at, count_total(heap, at, object.isa));
+	}
+}
+
+static void free_block(struct heap *heap, const struct object *object)
+{
+	if (object->isa & SHARC_ISA_ZOMBIE)
+		set_owner(heap, object->at, 0);
+	else if (unit_at(heap, unit_of(object->at))->kind == SHARC_UNIT_SPAN)
+		span_free(heap, unit_of(object->at));
+	else
+		page_free_block(heap, object->at);
+}
+
+static void destroy_fields(struct heap *heap, const struct object *object, s64 *budget)
+{
+	struct field field;
+
+	for_each_field(heap, object, &field) {
+		arena_store(heap, field.at, 0);
+		if (field.kind == SHARC_FIELD_STRONG)
+			count_lower(heap, sharc_target(field.bits), 1);
+		else
+			weak_unregister(heap, sharc_target(field.bits), field.at);
+		--*budget;
+	}
+}
+
+static bool needs_finalizer(struct heap *heap, u64 isa)
+{
+	return !(isa & SHARC_ISA_FINALIZED) &&
+	       class_at(heap, sharc_isa_class(isa))->layout->finalizers;
+}
+
+/* Gives true if the block still has to go through clear_and_free(). */
+static bool destroy(struct heap *heap, const struct object *object, s64 *budget)
+{
+	if (needs_finalizer(heap, object->isa)) {
+		remember(heap, &heap->due, object->at);
+		return false;
+	}
+	destroy_fields(heap, object, budget);
+	if (object->isa & (SHARC_ISA_HAS_ASSOC | SHARC_ISA_WEAKLY_REFERENCED))
+		bindings_drop(heap, object->at);
+	if (object->isa & SHARC_ISA_WEAKLY_REFERENCED)
+		return true;
+	free_block(heap, object);
+	return false;
+}
+
+static bool read_ours(struct heap *heap, u64 at, struct object *object)
+{
+	return object_read(heap, at, object) && dying_with(object->isa, SHARC_OWNER_HOST);
+}
+
+/* Each object here was seen dying before this drain; see weak.c. */
+static void clear_and_free(struct heap *heap, const u64 *objects, size_t count)
+{
+	struct object object;
+	size_t i;
+
+	ring_drain_all(heap);
+	if (heap->lost_weak)
+		weak_rebuild(heap);
+	for (i = 0; i < count; i++) {
+		if (read_ours(heap, objects[i], &object)) {
+			weak_clear(heap, object.at);
+			free_block(heap, &object);
+		}
+		breathe(i);
+	}
+}
+
+static void clear_all(struct heap *heap)
+{
+	if (heap->clearing.count)
+		clear_and_free(heap, heap->clearing.items, heap->clearing.count);
+	heap->clearing.count = 0;
+}
+
+static void tear_down(struct heap *heap, u64 at, s64 *budget)
+{
+	struct object object;
+
+	if (read_ours(heap, at, &object) && destroy(heap, &object, budget) &&
+	    vec_push(heap, &heap->clearing, at))
+		clear_and_free(heap, &at, 1);
+	--*budget;
+	breathe(*budget);
+}
+
+/* Needs no memory.  Starting the lists afresh keeps an object from being on two. */
+static void search_arena(struct heap *heap, s64 *budget)
+{
+	struct object object;
+
+	clear_all(heap);
+	heap->lost_dying = false;
+	heap->dying.count = 0;
+	heap->due.count = 0;
+	for_each_object(heap, &object)
+		if (dying_with(object.isa, SHARC_OWNER_HOST))
+			tear_down(heap, object.at, budget);
+	clear_all(heap);
+}
+
+bool teardown_step(struct heap *heap, s64 *budget)
+{
+	bool done;
+
+	if (heap->lost_dying)
+		search_arena(heap, budget);
+	while (heap->dying.count && *budget > 0)
+		tear_down(heap, heap->dying.items[--heap->dying.count], budget);
+	done = !heap->dying.count && !heap->lost_dying;
+	clear_all(heap);
+	if (!heap->dying.count && heap->dying.room > KEPT_ROOM)
+		vec_free(heap, &heap->dying);
+	return done;
+}
+
+void teardown_requeue_due(struct heap *heap)
+{
+	while (heap->due.count) {
+		teardown_queue(heap, heap->due.items[--heap->due.count]);
+		breathe(heap->due.count);
+	}
+	vec_free(heap, &heap->due);
+}
+
+/*
+ * The caller notes each object in its ledger before it asks again, so only the
+ * last batch has to be remembered in case it dies.
+ */
+int op_adopt(struct request *request)
+{
+	struct client *client = request->client;
+	struct heap *heap = request->heap;
+	u32 room = min_t(u32, request->cmd->size / sizeof(u64), ADOPT_BATCH);
+	struct vec *due = &heap->due;
+	struct object object;
+	size_t i;
+
+	client->n_adopted = 0;
+	for (i = due->count; i-- && client->n_adopted < room; breathe(i)) {
+		if (read_ours(heap, due->items[i], &object)) {
+			u32 number = sharc_isa_class(object.isa);
+
+			if (number >= heap->classes.count ||
+			    !class_finalized_by(heap, number, client))
+				continue;
+			set_owner(heap, object.at, client->id);
+			client->adopted[client->n_adopted++] = object.at;
+		}
+		due->items[i] = due->items[--due->count];
+	}
+	request->cmd->size = client->n_adopted * sizeof(u64);
+	memcpy(request->data, client->adopted, request->cmd->size);
+	return 0;
+}

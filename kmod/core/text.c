@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Text for dumps, fault reports and the log. */
+#include "internal.h"
+
+void text_vadd(struct text *text, const char *format, va_list arguments)
+{
+	size_t left = text->room - text->length;
+
+	if (left)
+		text->length +=
+			min_t(size_t, left - 1,
+			      vsnprintf(text->bytes + text->length, left, format, arguments));
+}
+
+void text_add(struct text *text, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	text_vadd(text, format, arguments);
+	va_end(arguments);
+}
+
+void text_add_name(struct text *text, const char *name)
+{
+	for (; *name; name++) {
+		u8 byte = *name;
+
+		if (byte <= ' ' || byte > '~' || byte == '\\' || byte == '"')
+			text_add(text, "\\x%02x", byte);
+		else
+			text_add(text, "%c", byte);
+	}
+}

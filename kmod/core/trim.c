@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Giving memory back.  Empty pages and free spans are each kept up to a budget.
+ * The budget grows when memory that was just given back is needed again, and
+ * shrinks when what is kept goes unused, so a steady program takes no faults
+ * and an idle heap holds little and runs no timer.
+ *
+ * A thread that loads a field may touch the header of a block that has been
+ * freed since.  It marks the block busy and then reads the field again, so
+ * memory can go once a barrier shows no busy record inside it.
+ */
+#include "internal.h"
+
+#define BASE_BUDGET 64 /* 4 MiB */
+#define MIN_SLACK 32
+#define TICK_MS 1000
+
+static void publish_trim_at(struct heap *heap)
+{
+	/* The slack grows with the heap because a trim looks at every page. */
+	shared_store(&heap->tables->trim_at,
+		     heap->page_cache.budget + max_t(u32, MIN_SLACK, heap->pages / 16));
+}
+
+void trim_init(struct heap *heap)
+{
+	heap->page_cache = (struct cache){ .budget = BASE_BUDGET };
+	heap->span_cache = heap->page_cache;
+	heap->span_peak = heap->span_units;
+	publish_trim_at(heap);
+}
+
+static void spare_busy_units(struct heap *heap)
+{
+	struct client *client;
+	struct busy busy;
+
+	host_barrier();
+	for_each_client(heap, client) {
+		for_each_busy(client, &busy) {
+			struct sharc_unit *unit = unit_at(heap, unit_of(busy.object));
+
+			if (unit)
+				unit->state &= ~UNIT_RETIRING;
+		}
+	}
+}
+
+static void cache_trimmed(struct cache *cache, u32 units)
+{
+	u64 now = host_now();
+
+	if (!units)
+		return;
+	cache->trimmed = (now - cache->trimmed_at < TICK_MS ? cache->trimmed : 0) + units;
+	cache->trimmed_at = now;
+}
+
+/* Keeps the @keep units that were freed last, except aged ones beyond the base budget. */
+static u32 retire_spans(struct heap *heap, u32 keep, bool aging)
+{
+	u32 *link, index, kept = 0, retired = 0;
+	struct sharc_unit *unit;
+
+	for (index = heap->warm_spans; index; index = unit->next) {
+		unit = unit_at(heap, index);
+		if (kept + unit->size > (aging && unit->state & UNIT_AGED ? BASE_BUDGET : keep))
+			unit->state |= UNIT_RETIRING;
+		else
+			kept += unit->size;
+		if (aging)
+			unit->state |= UNIT_AGED;
+		breathe(index);
+	}
+	if (kept == heap->warm_units)
+		return 0;
+
+	spare_busy_units(heap);
+	for (link = &heap->warm_spans; *link;) {
+		u32 count, described;
+
+		index = *link;
+		unit = unit_at(heap, index);
+		if (!(unit->state & UNIT_RETIRING)) {
+			link = &unit->next;
+			continue;
+		}
+		*link = unit->next;
+		count = unit->size;
+		for (described = unit->layout ? count : 1; described--; breathe(described))
+			*space_entry(heap, index + described) = (struct sharc_unit){};
+		space_give(heap, index, count);
+		retired += count;
+	}
+	heap->warm_units -= retired;
+	return retired;
+}
+
+/* Takes an empty page away from the clients, if its headers agree with its hint. */
+static bool page_withdraw(struct heap *heap, u32 index, u64 hint)
+{
+	struct sharc_unit *unit = unit_at(heap, index);
+
+	if (!shared_cas(arena_at(heap, sharc_hint_of(index)), &hint, hint | SHARC_HINT_OWNER_MASK))
+		return false;
+	unit->state = UNIT_WARM;
+	if (page_free_blocks(heap, index) == SHARC_UNIT_SIZE / unit->size)
+		unit->state |= UNIT_RETIRING;
+	return true;
+}
+
+/* Sets the clients' count of empty pages to the number that stay, and says if any may go. */
+static bool withdraw_pages(struct heap *heap, u32 keep, bool aging)
+{
+	u32 index, kept = 0;
+	bool any = false;
+
+	for_each_unit(heap, index) {
+		const struct sharc_unit *unit = unit_at(heap, index);
+		u64 hint;
+
+		if (!unit || unit->kind != SHARC_UNIT_PAGE)
+			continue;
+		hint = arena_load(heap, sharc_hint_of(index));
+		if (!sharc_hint_empty(hint))
+			continue;
+		if (kept >= (aging && hint & SHARC_HINT_AGED ? BASE_BUDGET : keep)) {
+			any |= page_withdraw(heap, index, hint);
+			continue;
+		}
+		kept++;
+		if (aging)
+			shared_cas(arena_at(heap, sharc_hint_of(index)), &hint,
+				   hint | SHARC_HINT_AGED);
+	}
+	arena_store(heap, SHARC_PAGES_EMPTIED, arena_load(heap, SHARC_PAGES_REFILLED) + kept);
+	return any;
+}
+
+static u32 retire_pages(struct heap *heap, u32 keep, bool aging)
+{
+	u32 index, first = 0, count = 0, retired = 0;
+
+	if (!withdraw_pages(heap, keep, aging))
+		return 0;
+	spare_busy_units(heap);
+	for_each_unit(heap, index) {
+		struct sharc_unit *unit = unit_at(heap, index);
+
+		if (!unit || unit->kind != SHARC_UNIT_PAGE || !unit->state)
+			continue;
+		if (!(unit->state & UNIT_RETIRING)) {
+			unit->state = 0;
+			page_mend(heap, index, SHARC_OWNER_HOST);
+			continue;
+		}
+		arena_store(heap, sharc_hint_of(index), 0);
+		*unit = (struct sharc_unit){};
+		if (count && index != first + count) {
+			space_give(heap, first, count);
+			count = 0;
+		}
+		if (!count++)
+			first = index;
+		retired++;
+	}
+	if (count)
+		space_give(heap, first, count);
+	heap->pages -= retired;
+	publish_trim_at(heap);
+	return retired;
+}
+
+static void trim_spans(struct heap *heap)
+{
+	struct cache *cache = &heap->span_cache;
+
+	/* As with pages, the slack pays for walking the list. */
+	if (heap->warm_units > cache->budget + cache->budget / 8)
+		cache_trimmed(cache, retire_spans(heap, cache->budget, false));
+}
+
+static void trim_pages(struct heap *heap)
+{
+	struct cache *cache = &heap->page_cache;
+	s64 empty = arena_load(heap, SHARC_PAGES_EMPTIED) - arena_load(heap, SHARC_PAGES_REFILLED);
+
+	if (empty > (s64)heap->tables->trim_at)
+		cache_trimmed(cache, retire_pages(heap, cache->budget, false));
+}
+
+int op_trim(struct request *request)
+{
+	trim_pages(request->heap);
+	return 0;
+}
+
+void trim_all(struct heap *heap)
+{
+	retire_spans(heap, 0, false);
+	retire_pages(heap, 0, false);
+}
+
+int trim_for_room(struct heap *heap)
+{
+	ring_drain_all(heap);
+	if (heap_settle(heap))
+		return -EINPROGRESS;
+	trim_all(heap);
+	return 0;
+}
+
+void trim_missed(struct heap *heap, struct cache *cache, u32 units)
+{
+	u64 now = host_now();
+
+	if (now - cache->trimmed_at < TICK_MS && cache->trimmed) {
+		units = min_t(u32, units, cache->trimmed);
+		cache->trimmed -= units;
+		cache->budget = min_t(u64, (u64)cache->budget + units, heap->units);
+		/* Spans of many sizes would otherwise be kept without end. */
+		if (cache == &heap->span_cache)
+			cache->budget = min_t(u32, cache->budget, BASE_BUDGET + heap->span_peak);
+		if (!heap->tick_at) {
+			heap->tick_at = now + TICK_MS;
+			host_schedule(heap, TICK_MS);
+		}
+	}
+	publish_trim_at(heap);
+}
+
+static void cache_shrink(struct cache *cache, u32 units)
+{
+	cache->budget -= min_t(u32, units, cache->budget - BASE_BUDGET);
+}
+
+static void age_caches(struct heap *heap)
+{
+	u64 reuses = heap->reuses + arena_load(heap, SHARC_PAGES_REFILLED);
+
+	if (reuses == heap->reuses_seen)
+		trim_init(heap);
+	heap->reuses_seen = reuses;
+	cache_shrink(&heap->span_cache, retire_spans(heap, heap->span_cache.budget, true));
+	cache_shrink(&heap->page_cache, retire_pages(heap, heap->page_cache.budget, true));
+	publish_trim_at(heap);
+}
+
+/* Runs after each share of deferred work, which may have freed memory. */
+void trim_tick(struct heap *heap)
+{
+	u64 now;
+
+	trim_spans(heap);
+	trim_pages(heap);
+	if (!heap->tick_at)
+		return;
+	now = host_now();
+	if (now >= heap->tick_at) {
+		age_caches(heap);
+		heap->tick_at = now + TICK_MS;
+	}
+	if (heap->page_cache.budget > BASE_BUDGET || heap->span_cache.budget > BASE_BUDGET)
+		host_schedule(heap, heap->tick_at - now);
+	else
+		heap->tick_at = 0;
+}

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Growing arrays of words. */
+#include "internal.h"
+
+int vec_push(struct heap *heap, struct vec *vec, u64 item)
+{
+	if (unlikely(vec->count == vec->room)) {
+		size_t count = vec->count, room = count ? 2 * count : 64;
+		u64 *items = host_alloc(heap, room * sizeof(*items));
+
+		if (!items)
+			return -ENOMEM;
+		if (count)
+			memcpy(items, vec->items, count * sizeof(*items));
+		vec_free(heap, vec);
+		*vec = (struct vec){ .items = items, .count = count, .room = room };
+	}
+	vec->items[vec->count++] = item;
+	return 0;
+}
+
+void vec_free(struct heap *heap, struct vec *vec)
+{
+	host_free(heap, vec->items, vec->room * sizeof(*vec->items));
+	*vec = (struct vec){};
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The weak tables: which fields name an object.
+ *
+ * A thread writes a weak field itself and posts the change (ring.c).  It holds
+ * the target until then, so the post is made before the target can be dying.
+ * The host sees an object dying, then drains every ring, and only then clears
+ * the fields and frees it: no field ever names a block that has been reused.
+ */
+#include "internal.h"
+
+static const struct map_kind weak_map = { .width = 6, .first_order = 6 };
+static const struct map_kind referrer_set = { .width = 3, .first_order = 3 };
+
+static struct sharc_weak_entry *entry_find(struct heap *heap, u64 object)
+{
+	return map_find(heap, &stripe_of(heap, object)->weak, object);
+}
+
+static void entry_remove(struct heap *heap, struct sharc_weak_entry *entry)
+{
+	struct sharc_map *map = &stripe_of(heap, entry->object)->weak;
+
+	map_free(heap, &entry->more);
+	map_remove(heap, map, entry->object);
+	map_shrink(heap, map);
+}
+
+static u64 *inline_slot(struct sharc_weak_entry *entry, u64 field)
+{
+	unsigned int i;
+
+	for (i = 0; i < SHARC_INLINE_REFERRERS; i++)
+		if (entry->referrers[i] == field)
+			return &entry->referrers[i];
+	return NULL;
+}
+
+u64 weak_next_referrer(struct heap *heap, const struct sharc_weak_entry *entry, u64 *index)
+{
+	const u64 *slot;
+
+	if (!entry->more.order) {
+		while (*index < SHARC_INLINE_REFERRERS)
+			if (entry->referrers[(*index)++])
+				return entry->referrers[*index - 1];
+		return 0;
+	}
+	slot = map_next(heap, &entry->more, index);
+	++*index;
+	return slot ? *slot : 0;
+}
+
+static int weak_register(struct heap *heap, u64 object, u64 field)
+{
+	struct sharc_weak_entry *entry;
+	unsigned int i;
+	u64 *slot;
+
+	entry = map_insert(heap, &stripe_of(heap, object)->weak, weak_map, object);
+	if (!entry)
+		return -ENOMEM;
+	if (!entry->more.order) {
+		slot = inline_slot(entry, field) ?: inline_slot(entry, 0);
+		if (slot) {
+			*slot = field;
+			return 0;
+		}
+	}
+	if (!map_insert(heap, &entry->more, referrer_set, field))
+		return -ENOMEM;
+	/* The first set has room for these. */
+	for (i = 0; i < SHARC_INLINE_REFERRERS && entry->referrers[i]; i++) {
+		map_insert(heap, &entry->more, referrer_set, entry->referrers[i]);
+		entry->referrers[i] = 0;
+	}
+	return 0;
+}
+
+void weak_unregister(struct heap *heap, u64 object, u64 field)
+{
+	struct sharc_weak_entry *entry = entry_find(heap, object);
+	u64 *slot, index = 0;
+
+	if (!entry)
+		return;
+	slot = inline_slot(entry, field);
+	if (slot)
+		*slot = 0;
+	map_remove(heap, &entry->more, field);
+	if (entry->more.order ? !entry->more.count : !weak_next_referrer(heap, entry, &index))
+		entry_remove(heap, entry);
+}
+
+bool weak_is_registered(struct heap *heap, u64 object, u64 field)
+{
+	struct sharc_weak_entry *entry = entry_find(heap, object);
+
+	return entry && (inline_slot(entry, field) || map_find(heap, &entry->more, field));
+}
+
+static void weak_add(struct heap *heap, u64 target, u64 field)
+{
+	struct object object;
+
+	if (!object_locate(heap, target, &object))
+		heap_damage(heap, "a weak field names something that is not an object");
+	else if (weak_register(heap, target, field))
+		heap->lost_weak = true;
+}
+
+/* The field is the truth, so posts may be repeated, reordered between threads, or void. */
+void weak_reconcile(struct heap *heap, u64 field, u64 old, u64 new)
+{
+	u64 now = field_is_weak(heap, field) ? sharc_target(arena_load(heap, field)) : 0;
+
+	if (old && old != now)
+		weak_unregister(heap, old, field);
+	if (new &&new != now)
+		weak_unregister(heap, new, field);
+	if (now && now == new)
+		weak_add(heap, now, field);
+}
+
+/* Nobody can store a dying object, so a CAS that fails has lost to another value. */
+static void clear_field(struct heap *heap, u64 field, u64 object)
+{
+	u64 *word = arena_at(heap, field), bits = shared_load(word);
+
+	if (sharc_target(bits) == object)
+		shared_cas(word, &bits, 0);
+}
+
+void weak_clear(struct heap *heap, u64 object)
+{
+	struct sharc_weak_entry *entry = entry_find(heap, object);
+	u64 field, index = 0;
+
+	if (!entry)
+		return;
+	while ((field = weak_next_referrer(heap, entry, &index)))
+		clear_field(heap, field, object);
+	entry_remove(heap, entry);
+}
+
+void weak_rebuild(struct heap *heap)
+{
+	struct object object, target;
+	struct field field;
+
+	heap->lost_weak = false;
+	for_each_container(heap, &object) {
+		for_each_field(heap, &object, &field) {
+			if (field.kind != SHARC_FIELD_WEAK ||
+			    !object_read(heap, sharc_target(field.bits), &target))
+				continue;
+			if (sharc_isa_dying(target.isa))
+				clear_field(heap, field.at, target.at);
+			else
+				weak_add(heap, target.at, field.at);
+		}
+	}
+}

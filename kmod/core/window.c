@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Access to memory that clients can write.  Pins last no longer than one call
+ * into the core, because a client can punch a pinned page out of its file.
+ */
+#include "internal.h"
+
+#define CAS_TRIES (1U << 20)
+#define CAS_TRIES_DAMAGED 16
+
+/* Stands in for memory that cannot be had.  It is per heap, like any other scribble. */
+static u64 *blank_window(struct heap *heap)
+{
+	u64 *words = heap->scratch + UNIT_ENTRIES;
+
+	heap_damage(heap, "the host cannot reach part of it");
+	return memset(words, 0, HOST_WINDOW);
+}
+
+u64 *window_fill(struct heap *heap, struct window *window, struct host_file *file, u64 offset)
+{
+	u64 *words = host_pin(file, offset);
+
+	if (unlikely(!words))
+		return blank_window(heap);
+	if (window->file)
+		host_unpin(window->words);
+	*window = (struct window){ .file = file, .offset = offset, .words = words };
+	bit_set(&heap->windows_used, window - heap->windows);
+	return words;
+}
+
+void windows_close(struct heap *heap)
+{
+	for (; heap->windows_used; heap->windows_used &= heap->windows_used - 1) {
+		struct window *window = &heap->windows[__builtin_ctzll(heap->windows_used)];
+
+		host_unpin(window->words);
+		window->file = NULL;
+	}
+}
+
+bool cas_may_retry(struct heap *heap, u32 *tries)
+{
+	breathe(*tries);
+	if (++*tries < (shared_load(&heap->damage) ? CAS_TRIES_DAMAGED : CAS_TRIES))
+		return true;
+	heap_damage(heap, "a word never stops changing");
+	return false;
+}
+
+u64 word_change(struct heap *heap, u64 *word, u64 clear, u64 set)
+{
+	u64 old = shared_load(word);
+	u32 tries = 0;
+
+	while (!shared_cas(word, &old, (old & ~clear) | set) && cas_may_retry(heap, &tries))
+		;
+	return old;
+}
+
+u64 word_add(struct heap *heap, u64 *word, u64 delta)
+{
+	u64 old = shared_load(word);
+	u32 tries = 0;
+
+	while (!shared_cas(word, &old, old + delta) && cas_may_retry(heap, &tries))
+		;
+	return old;
+}

@@ -1,0 +1,454 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The memory that a client shares with its host, in three sparse regions:
+ *
+ *   arena   objects and allocator hints; every client writes it
+ *   tables  units, classes, side tables and weak tables; only the host writes
+ *   ledger  one per client: what it holds, and what its threads are doing
+ *
+ * For every live object, except while a thread has it in a busy record:
+ *
+ *   extra_rc + side count = paid in all ledgers + strong fields + strong bindings
+ *
+ * The host trusts the tables and nothing else.
+ */
+#ifndef _UAPI_SHARC_LAYOUT_H
+#define _UAPI_SHARC_LAYOUT_H
+
+#include <linux/types.h>
+
+#define SHARC_TAGGED (1ULL << 63)
+#define SHARC_OFFSET_BITS 44
+#define SHARC_OFFSET_MASK ((1ULL << SHARC_OFFSET_BITS) - 1)
+
+/*
+ * The object that a field names, or 0.  Above the offset, a weak field carries
+ * a stamp that differs from store to store.
+ */
+static inline __u64 sharc_target(__u64 bits)
+{
+	return bits & SHARC_TAGGED ? 0 : bits & SHARC_OFFSET_MASK;
+}
+
+/* Objects */
+
+/* The 16 bytes before an object.  A block is free exactly when its isa is zero. */
+struct sharc_header {
+	__u64 aux; /* the size, in SHARC_OFFSET_MASK; the rest is the allocator's */
+	__u64 isa;
+};
+
+#define SHARC_HEADER_SIZE 16
+#define SHARC_AUX_OF(object) ((object)-16)
+#define SHARC_ISA_OF(object) ((object)-8)
+
+#define SHARC_ISA_NONPOINTER (1ULL << 0) /* clear: raw, counted in the side table alone */
+#define SHARC_ISA_HAS_ASSOC (1ULL << 1)
+#define SHARC_ISA_HAS_FIELDS (1ULL << 2)
+#define SHARC_ISA_CLASS_SHIFT 3
+#define SHARC_ISA_CLASS_MASK (0x3fffULL << SHARC_ISA_CLASS_SHIFT)
+#define SHARC_ISA_MAGIC_MASK (0x3fULL << 17)
+#define SHARC_ISA_MAGIC (0x3bULL << 17)
+#define SHARC_ISA_WEAKLY_REFERENCED (1ULL << 23)
+#define SHARC_ISA_HAS_SIDE (1ULL << 24) /* a raw object keeps this until it is dying */
+#define SHARC_ISA_SHARED (1ULL << 25) /* clear: only the owner can have references */
+#define SHARC_ISA_FROZEN (1ULL << 26) /* being recounted: stay outside the gate */
+#define SHARC_ISA_FINALIZED (1ULL << 27)
+#define SHARC_ISA_PINNED (1ULL << 28) /* immortal: no longer counted */
+#define SHARC_ISA_LARGE (1ULL << 29) /* has a span to itself, which the host frees */
+#define SHARC_ISA_WATCHED (1ULL << 30) /* the host wants to hear of its death at once */
+#define SHARC_ISA_ZOMBIE (1ULL << 31) /* torn down, but never to be freed */
+#define SHARC_ISA_OWNER_SHIFT 32 /* who holds a private object, or tears a dying one down */
+#define SHARC_ISA_OWNER_MASK (0x1fffULL << SHARC_ISA_OWNER_SHIFT)
+#define SHARC_ISA_RC_MASK (~0ULL << 45) /* extra_rc is the top 2 to 19 bits */
+
+#define SHARC_MAX_CLASSES 16384
+#define SHARC_MAX_CLIENTS 8190 /* numbered from 1 */
+#define SHARC_OWNER_HOST 8191
+
+static inline __u32 sharc_isa_class(__u64 isa)
+{
+	return (isa & SHARC_ISA_CLASS_MASK) >> SHARC_ISA_CLASS_SHIFT;
+}
+
+static inline __u32 sharc_isa_owner(__u64 isa)
+{
+	return (isa & SHARC_ISA_OWNER_MASK) >> SHARC_ISA_OWNER_SHIFT;
+}
+
+static inline __u64 sharc_isa_with_owner(__u64 isa, __u32 owner)
+{
+	return (isa & ~SHARC_ISA_OWNER_MASK) | (__u64)owner << SHARC_ISA_OWNER_SHIFT;
+}
+
+static inline _Bool sharc_isa_valid(__u64 isa)
+{
+	return (isa & SHARC_ISA_MAGIC_MASK) == SHARC_ISA_MAGIC;
+}
+
+static inline _Bool sharc_isa_counted(__u64 isa)
+{
+	return isa & (SHARC_ISA_RC_MASK | SHARC_ISA_HAS_SIDE);
+}
+
+static inline _Bool sharc_isa_live(__u64 isa)
+{
+	return sharc_isa_valid(isa) && sharc_isa_counted(isa);
+}
+
+static inline _Bool sharc_isa_dying(__u64 isa)
+{
+	return sharc_isa_valid(isa) && !sharc_isa_counted(isa);
+}
+
+/* Classes.  Number 0 is plain bytes. */
+
+#define SHARC_FIELD_STRONG 1
+#define SHARC_FIELD_WEAK 2
+#define SHARC_FIELD_KIND 7
+#define SHARC_MAX_FIELDS 16384
+#define SHARC_MAX_DEPTH 64
+
+#define SHARC_LAYOUT_TAIL 0x3 /* the kind of field that starts each element of the tail */
+#define SHARC_LAYOUT_RAW 0x4
+#define SHARC_LAYOUT_NO_ASSOC 0x8
+#define SHARC_LAYOUT_INTERNAL 0x10 /* the library's own: left out of the statistics */
+
+struct sharc_layout {
+	__u64 size;
+	__u64 masks[2]; /* strong and weak fields among the first 64 words */
+	__u64 fields; /* where the tables have struct sharc_class_def's fields[] */
+	__u64 name; /* and its name */
+	__u32 n_fields;
+	__u32 super;
+	__u32 flags;
+	__u32 stride;
+	__u32 finalizers; /* not zero if a client has one for this class or a superclass */
+	__u32 depth;
+};
+
+static inline _Bool sharc_has_fields(const struct sharc_layout *layout)
+{
+	return layout->n_fields || layout->flags & SHARC_LAYOUT_TAIL;
+}
+
+/* The isa of a new, private object with a count of one. */
+static inline __u64 sharc_isa_new(const struct sharc_layout *layout, __u32 number, __u32 owner,
+				  __u32 rc_bits)
+{
+	__u64 isa = SHARC_ISA_MAGIC | (__u64)number << SHARC_ISA_CLASS_SHIFT;
+
+	if (sharc_has_fields(layout))
+		isa |= SHARC_ISA_HAS_FIELDS;
+	if (layout->flags & SHARC_LAYOUT_RAW)
+		isa |= SHARC_ISA_HAS_SIDE;
+	else
+		isa |= SHARC_ISA_NONPOINTER | 1ULL << (64 - rc_bits);
+	return sharc_isa_with_owner(isa, owner);
+}
+
+static inline __u64 sharc_field_count(const struct sharc_layout *layout, __u64 size)
+{
+	if (!(layout->flags & SHARC_LAYOUT_TAIL) || size < layout->size)
+		return layout->n_fields;
+	return layout->n_fields + ((size - layout->size) >> (layout->stride == 8 ? 3 : 4));
+}
+
+/* Offset and kind of field @index, in the order of teardown: subclasses first. */
+static inline __u64 sharc_field_at(const struct sharc_layout *layout, const __u32 *fields,
+				   __u64 index)
+{
+	if (index < layout->n_fields)
+		return fields[layout->n_fields - 1 - index];
+	return layout->size + (index - layout->n_fields) * layout->stride +
+	       (layout->flags & SHARC_LAYOUT_TAIL);
+}
+
+/* Whether an object of @size bytes has a field of @kind at @offset. */
+static inline _Bool sharc_is_field(const struct sharc_layout *layout, const __u32 *fields,
+				   __u64 size, __u64 offset, __u32 kind)
+{
+	__u32 low = 0, high = layout->n_fields;
+
+	if (offset & 7)
+		return 0;
+	if (offset >= layout->size)
+		return (layout->flags & SHARC_LAYOUT_TAIL) == kind && offset < size &&
+		       !((offset - layout->size) & (layout->stride - 1));
+	if (offset < 64 * 8)
+		return layout->masks[kind - 1] >> (offset / 8) & 1;
+	while (low < high) {
+		__u32 middle = (low + high) / 2;
+
+		if (fields[middle] == offset + kind)
+			return 1;
+		if (fields[middle] < offset + kind)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return 0;
+}
+
+/*
+ * The arena is cut into units.  A page is one unit of equal blocks; a span is
+ * a run of units for one object, which starts one memory page into it.  Objects
+ * with fields are kept apart by class, so a field's position tells its kind.
+ */
+
+#define SHARC_UNIT_SHIFT 16
+#define SHARC_UNIT_SIZE (1ULL << SHARC_UNIT_SHIFT)
+#define SHARC_SIZES 43
+#define SHARC_SMALL_MAX (32768 - SHARC_HEADER_SIZE)
+
+enum sharc_unit_kind {
+	SHARC_UNIT_FREE, /* or inside a span without fields */
+	SHARC_UNIT_PAGE,
+	SHARC_UNIT_SPAN,
+	SHARC_UNIT_TAIL, /* inside a span with fields */
+};
+
+struct sharc_unit {
+	__u8 kind;
+	__u8 state; /* the host's */
+	__u16 layout; /* the class of its objects if they have fields, else 0 */
+	__u32 size; /* page: bytes per block; span: units; tail: units back to the span */
+	__u32 inverse; /* page: 2^32 / size + 1 */
+	__u32 next; /* the host's */
+};
+
+/* Blocks go from 32 to 256 bytes in steps of 16, and then by quarters. */
+static inline __u32 sharc_size_index(__u32 bytes)
+{
+	__u32 last = bytes + SHARC_HEADER_SIZE - 1, log;
+
+	if (last < 256)
+		return last < 32 ? 0 : last / 16 - 1;
+	log = 31 - __builtin_clz(last);
+	return 15 + (log - 8) * 4 + (last >> (log - 2) & 3);
+}
+
+static inline __u32 sharc_block_size(__u32 index)
+{
+	if (index < 15)
+		return 32 + 16 * index;
+	return (5 + (index - 15) % 4) << (6 + (index - 15) / 4);
+}
+
+/*
+ * The object whose block covers arena offset @at, which is in @unit; or 0.  In a
+ * page it may be the last, partial block, whose isa is never set.
+ */
+static inline __u64 sharc_container(const struct sharc_unit *unit, __u64 at, __u32 page_size)
+{
+	__u64 start = at & ~(SHARC_UNIT_SIZE - 1);
+
+	if (unit->kind == SHARC_UNIT_PAGE)
+		return start + ((at - start) * unit->inverse >> 32) * unit->size +
+		       SHARC_HEADER_SIZE;
+	if (unit->kind == SHARC_UNIT_TAIL)
+		start -= (__u64)unit->size << SHARC_UNIT_SHIFT;
+	return unit->kind == SHARC_UNIT_FREE ? 0 : start + page_size;
+}
+
+/*
+ * Allocator hints.  Unit 0 holds two counters, and the units after it one group
+ * of hints each.  Nothing is lost or handed out twice if a hint is wrong.
+ *
+ * A page's hint word counts the free blocks that no thread has claimed.  A page
+ * with enough of them and no owner is advertised in the bitmap for its key.
+ */
+
+#define SHARC_PAGES_EMPTIED 0 /* times that a page became empty */
+#define SHARC_PAGES_REFILLED 8 /* times that an empty page was claimed */
+
+#define SHARC_GROUP_UNITS 512
+#define SHARC_BITMAPS 256
+#define SHARC_GROUP_BYTES ((SHARC_GROUP_UNITS + SHARC_BITMAPS) * 64)
+
+#define SHARC_HINT_KEY_MASK 0x3fffffULL
+#define SHARC_HINT_CAPACITY_SHIFT 22
+#define SHARC_HINT_OWNER_SHIFT 34
+#define SHARC_HINT_OWNER_MASK (0x1fffULL << SHARC_HINT_OWNER_SHIFT)
+#define SHARC_HINT_AGED (1ULL << 47) /* empty when the host last looked */
+#define SHARC_HINT_FREE_SHIFT 48
+#define SHARC_HINT_FREE_ONE (1ULL << SHARC_HINT_FREE_SHIFT)
+
+#define SHARC_KEY(layout, index) ((layout) << 6 | (index))
+#define SHARC_KEY_LAYOUT(key) ((key) >> 6)
+#define SHARC_KEY_INDEX(key) ((key)&63)
+
+static inline __u64 sharc_group_of(__u64 unit)
+{
+	return (1 + unit / SHARC_GROUP_UNITS) << SHARC_UNIT_SHIFT;
+}
+
+static inline __u64 sharc_hint_of(__u64 unit)
+{
+	return sharc_group_of(unit) + unit % SHARC_GROUP_UNITS * 64;
+}
+
+static inline __u32 sharc_bitmap(__u32 key)
+{
+	if (!SHARC_KEY_LAYOUT(key))
+		return key;
+	return SHARC_SIZES +
+	       (SHARC_KEY_LAYOUT(key) + SHARC_KEY_INDEX(key) * 31) % (SHARC_BITMAPS - SHARC_SIZES);
+}
+
+/* The word whose bit unit % 64 advertises @unit. */
+static inline __u64 sharc_advert_of(__u64 unit, __u32 key)
+{
+	return sharc_group_of(unit) + (SHARC_GROUP_UNITS + sharc_bitmap(key)) * 64ULL +
+	       unit % SHARC_GROUP_UNITS / 64 * 8;
+}
+
+static inline __u32 sharc_hint_key(__u64 hint)
+{
+	return hint & SHARC_HINT_KEY_MASK;
+}
+
+static inline __u32 sharc_hint_capacity(__u64 hint)
+{
+	return hint >> SHARC_HINT_CAPACITY_SHIFT & 0xfff;
+}
+
+static inline __u32 sharc_hint_owner(__u64 hint)
+{
+	return (hint & SHARC_HINT_OWNER_MASK) >> SHARC_HINT_OWNER_SHIFT;
+}
+
+static inline __u32 sharc_hint_free(__u64 hint)
+{
+	return hint >> SHARC_HINT_FREE_SHIFT;
+}
+
+/* Whether enough of the page is free to be worth a claim. */
+static inline _Bool sharc_hint_roomy(__u64 hint)
+{
+	return sharc_hint_free(hint) > sharc_hint_capacity(hint) / 8;
+}
+
+static inline _Bool sharc_hint_open(__u64 hint)
+{
+	return !sharc_hint_owner(hint) && sharc_hint_roomy(hint);
+}
+
+static inline _Bool sharc_hint_empty(__u64 hint)
+{
+	return !sharc_hint_owner(hint) && sharc_hint_free(hint) >= sharc_hint_capacity(hint);
+}
+
+/* Tables */
+
+/* Open addressing with linear probing.  A slot starts with its key, 0 if empty. */
+struct sharc_map {
+	__u64 slots; /* offset in the tables */
+	__u32 count;
+	__u16 order; /* log2 of the number of slots; 0 for none */
+	__u16 width; /* log2 of the bytes in one */
+};
+
+struct sharc_side_entry {
+	__u64 object;
+	__u64 count; /* for a raw object, the count minus one */
+};
+
+#define SHARC_INLINE_REFERRERS 4
+
+struct sharc_weak_entry {
+	__u64 object;
+	__u64 referrers[SHARC_INLINE_REFERRERS]; /* field offsets, until @more takes over */
+	struct sharc_map more;
+	__u64 reserved;
+};
+
+struct sharc_stripe {
+	struct sharc_map side;
+	struct sharc_map weak;
+	__u64 spills;
+	__u64 borrows;
+	__u64 reserved[2];
+};
+
+#define SHARC_MAX_STRIPES 64
+
+static inline __u32 sharc_stripe_index(__u64 object, __u32 stripes)
+{
+	return (object >> 4 ^ object >> 9) & (stripes - 1);
+}
+
+struct sharc_tables {
+	__u32 page_size;
+	__u32 classes;
+	__u32 pages_end; /* no page has been made from this unit on */
+	__u32 trim_at; /* ask for SHARC_OP_TRIM past this many empty pages */
+};
+
+#define SHARC_TABLES_STRIPES 0x1000ULL
+#define SHARC_TABLES_LAYOUTS 0x2000ULL
+#define SHARC_TABLES_UNITS 0x200000ULL
+
+/*
+ * Ledger: a header, a record and a ring for each thread, and an entry for each
+ * 32 bytes of arena.
+ */
+
+#define SHARC_MAX_THREADS 16383 /* records are numbered from 1 */
+#define SHARC_PAUSE_HOST 1
+#define SHARC_PAUSE_FORK 2
+
+struct sharc_ledger {
+	__u64 pause; /* not zero: every thread stays outside the gate */
+	__u64 threads; /* the highest record in use */
+};
+
+/* In a busy record: inside the gate, but on no object. */
+#define SHARC_BUSY_NOTHING 1
+
+struct sharc_record {
+	__u64 busy[2]; /* the objects whose counts this thread may have left too high */
+	__u64 head; /* posts that the host has taken */
+	__u64 tail; /* twice the posts made, plus 1 while the next may or may not be true */
+	__u64 reserved[4];
+};
+
+/*
+ * "@field may have changed from @old to @new": the host looks, and corrects the
+ * weak tables.  With a zero @field: "finish tearing down @old".
+ */
+struct sharc_post {
+	__u64 field;
+	__u64 old;
+	__u64 new;
+};
+
+#define SHARC_RING_POSTS 2048
+#define SHARC_RECORD_OF(thread) ((__u64)(thread) * sizeof(struct sharc_record))
+#define SHARC_RING_OF(thread) (0x100000 + ((__u64)(thread) << 16))
+#define SHARC_LEDGER_ENTRIES SHARC_RING_OF(SHARC_MAX_THREADS + 1)
+#define SHARC_ENTRY_OF(object) (SHARC_LEDGER_ENTRIES + ((object) >> 5) * 8)
+
+/*
+ * An entry has the units that the client has paid into an object's count.  It
+ * holds that many references, less one if SHARC_ENTRY_SPARE is set.  A note
+ * instead marks a dying object that the client is tearing down.
+ */
+#define SHARC_ENTRY_SPARE 1ULL
+#define SHARC_ENTRY_PAID_ONE 4ULL
+#define SHARC_ENTRY_PAID_MAX 0x3fffffffU
+#define SHARC_ENTRY_NOTE (1ULL << 63) /* the bits not named here are the library's */
+
+static inline __u32 sharc_entry_paid(__u64 entry)
+{
+	return entry & SHARC_ENTRY_NOTE ? 0 : (__u32)entry >> 2;
+}
+
+static inline __u32 sharc_entry_held(__u64 entry)
+{
+	__u32 paid = sharc_entry_paid(entry);
+
+	return paid ? paid - (entry & SHARC_ENTRY_SPARE) : 0;
+}
+
+#endif
