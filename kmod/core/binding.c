@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The host's dictionary: class names, object names and associations.  It is
+ * The host's dictionary: names, associations, ids and watches.  It is
  * hashed twice, by key and by the object whose teardown ends a binding.
  */
 #include "internal.h"
@@ -14,7 +14,7 @@ static u64 mix(u64 hash, u64 word)
 	return hash ^ hash >> 29;
 }
 
-static u32 hash_key(struct heap *heap, const struct binding_key *key)
+u32 binding_hash(struct heap *heap, const struct binding_key *key)
 {
 	u64 hash = mix(mix(heap->seed + key->kind, key->owner), key->number);
 	size_t done;
@@ -106,7 +106,7 @@ static bool same_key(const struct binding_key *a, const struct binding_key *b)
 
 struct binding *binding_find(struct heap *heap, const struct binding_key *key)
 {
-	u32 hash = hash_key(heap, key);
+	u32 hash = binding_hash(heap, key);
 	struct binding *binding;
 
 	for (binding = *key_bucket(heap, hash); binding; binding = binding->next)
@@ -132,7 +132,7 @@ struct binding *binding_add(struct heap *heap, const struct binding_key *key)
 	binding->key.name = binding->name;
 	if (key->length)
 		memcpy(binding->name, key->name, key->length);
-	binding->hash = hash_key(heap, key);
+	binding->hash = binding_hash(heap, key);
 	link_key(heap, binding);
 	heap->bindings++;
 	return binding;
@@ -173,7 +173,10 @@ void bindings_drop(struct heap *heap, u64 object)
 		u64 owned = binding_owned(binding);
 
 		next = binding_anchored(heap, object, binding);
-		binding_remove(heap, binding);
+		if (binding->key.kind == BINDING_WATCH)
+			watch_fire(heap, binding);
+		else
+			binding_remove(heap, binding);
 		if (owned)
 			count_lower(heap, owned, 1);
 		host_yield();
@@ -190,6 +193,18 @@ struct binding *binding_next(struct heap *heap, u64 *bucket, struct binding *aft
 			return heap->by_key[*bucket];
 	}
 	return NULL;
+}
+
+struct binding *binding_at(struct heap *heap, struct dump_cursor *cursor)
+{
+	u64 bucket = cursor->major, i;
+	struct binding *binding = binding_next(heap, &bucket, NULL);
+
+	for (i = 0; binding && bucket == cursor->major && i < cursor->minor; i++)
+		binding = binding_next(heap, &bucket, binding);
+	cursor->minor = bucket == cursor->major ? cursor->minor + 1 : 1;
+	cursor->major = bucket;
+	return binding;
 }
 
 void bindings_exit(struct heap *heap)

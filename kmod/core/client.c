@@ -42,8 +42,19 @@ static void client_unlink(struct client *client)
 	client->ledger = NULL;
 }
 
+struct client *client_after(struct heap *heap, u64 id)
+{
+	struct client *client, *next = NULL;
+
+	for_each_client(heap, client)
+		if (client->id > id && (!next || client->id < next->id))
+			next = client;
+	return next;
+}
+
 void client_remove(struct client *client)
 {
+	watch_forget(client);
 	client_unlink(client);
 	host_client_gone(client);
 }

@@ -4,8 +4,9 @@
 
 #define OPEN_FLAGS                                                                       \
 	(SHARC_OPEN_CREATE | SHARC_OPEN_EXCL | SHARC_OPEN_PERSIST | SHARC_OPEN_OBSERVE | \
-	 SHARC_OPEN_NEXT | SHARC_OPEN_ALWAYS_CAS)
+	 SHARC_OPEN_NEXT | SHARC_OPEN_ALWAYS_CAS | SHARC_OPEN_INVITED)
 #define ASSOC_FLAGS (SHARC_BIND_UNOWNED | SHARC_BIND_SYSTEM | SHARC_BIND_USER)
+#define WATCH_FLAGS (SHARC_WATCH_DEATH | SHARC_WATCH_NAME | SHARC_WATCH_WORD | SHARC_WATCH_CANCEL)
 
 #define PAYLOAD(least, most) .min_size = (least), .max_size = (most)
 #define PAYLOAD_OF(type) PAYLOAD(sizeof(type), sizeof(type))
@@ -19,6 +20,11 @@ static const struct command commands[SHARC_OP_COUNT_] = {
 	[SHARC_OP_FORK] = { .name = "fork" },
 	[SHARC_OP_CLAIM] = { .name = "claim" },
 	[SHARC_OP_DETACH] = { .name = "detach" },
+	[SHARC_OP_INVITE] = { .name = "invite" },
+	[SHARC_OP_JOIN] = { .name = "join" },
+	[SHARC_OP_EXPOSE] = { "expose", .traits = COMMAND_OUT,
+			      PAYLOAD(SHARC_SECRET_SIZE, SHARC_SECRET_SIZE) },
+	[SHARC_OP_NOTIFY] = { .name = "notify" },
 
 	[SHARC_OP_DROP] = { "drop", .run = op_drop },
 	[SHARC_OP_FLUSH] = { "flush", op_flush, .traits = COMMAND_THREAD },
@@ -45,12 +51,24 @@ static const struct command commands[SHARC_OP_COUNT_] = {
 	[SHARC_OP_ASSOCIATED] = { "associated", op_associated, .traits = COMMAND_THREAD },
 	[SHARC_OP_DISSOCIATE] = { "dissociate", op_dissociate, COMMAND_THREAD,
 				  .flags = SHARC_BIND_SYSTEM },
+	[SHARC_OP_ID] = { "id", .run = op_id },
+	[SHARC_OP_RESOLVE] = { "resolve", op_resolve, .traits = COMMAND_THREAD },
+
+	[SHARC_OP_WATCH] = { "watch", op_watch, COMMAND_IN, WATCH_FLAGS,
+			     PAYLOAD(0, SHARC_NAME_SIZE - 1) },
+	[SHARC_OP_SIGNAL] = { "signal", .run = op_signal },
+	[SHARC_OP_NOTICES] = { "notices", op_notices, COMMAND_OUT, PAYLOAD(8, 4096) },
+	[SHARC_OP_REPORT] = { "report", op_report, COMMAND_IN, PAYLOAD_NAME },
 
 	[SHARC_OP_STATS] = { "stats", op_stats, COMMAND_OUT | COMMAND_OBSERVER,
 			     PAYLOAD_OF(struct sharc_counters) },
 	[SHARC_OP_CHECK] = { "check", op_check, COMMAND_OUT | COMMAND_OBSERVER, PAYLOAD(64, 4096) },
 	[SHARC_OP_DUMP] = { "dump", op_dump, COMMAND_OUT | COMMAND_OBSERVER,
 			    PAYLOAD(DUMP_LINE_MAX, SHARC_DATA_MAX) },
+	[SHARC_OP_SCAN] = { "scan", op_scan, COMMAND_OUT | COMMAND_OBSERVER,
+			    PAYLOAD(SHARC_DATA_MAX, SHARC_DATA_MAX) },
+	[SHARC_OP_LOG] = { "log", op_log, COMMAND_OUT | COMMAND_OBSERVER, SHARC_LOG_TRACE,
+			   PAYLOAD(sizeof(struct sharc_log_entry), SHARC_DATA_MAX) },
 };
 /* clang-format on */
 
@@ -83,7 +101,10 @@ int command_run(const struct command *command, struct request *request)
 			return -EPERM;
 		if (shared_load(&request->client->dead))
 			return -ESTALE;
-		word_add(heap, &heap->host_calls, 1);
+		if (command->traits & COMMAND_SHARED)
+			word_add(heap, &heap->calls[command - commands], 1);
+		else
+			heap->calls[command - commands]++;
 	}
 	result = command->run(request);
 	if (!(command->traits & COMMAND_SHARED))

@@ -49,6 +49,11 @@ struct class_info {
 	u32 fields[];
 };
 
+struct log {
+	struct sharc_log_entry *entries;
+	u64 serial; /* of the next */
+};
+
 /* One attached process. */
 struct client {
 	struct heap *heap;
@@ -56,7 +61,18 @@ struct client {
 	struct host_file *ledger;
 	u32 id;
 	u32 dead; /* set by client_died(), under no lock */
+	u32 pid; /* the host sets this and @left: the pid as the process knows it, or 0 */
+	bool left; /* by SHARC_OP_DETACH */
 	bool reaping;
+	u64 objects_held; /* what reaping has found so far */
+	u64 references_held;
+
+	bool listening; /* see client_listen() */
+	bool due;
+	u64 journal_seen;
+	struct watch *watches;
+	struct watch *fired;
+
 	u64 refunded; /* the ledger is spent below this unit */
 	u32 n_adopted;
 	u64 adopted[ADOPT_BATCH]; /* handed over for finalizing, and perhaps not yet noted */
@@ -77,11 +93,12 @@ struct heap {
 	/* Under no lock. */
 	const char *damage; /* the first sign that a client has scribbled, or NULL */
 	u32 deaths; /* some client may be dead and not yet being reaped */
-	u64 host_calls;
+	u64 calls[SHARC_OP_COUNT_]; /* atomic for a shared command */
 
 	/* Under the tables lock. */
 	u64 tables_end;
 	u64 tables_free[TABLE_ORDERS];
+	struct log trace;
 
 	/* The rest is under the exclusive heap lock. */
 	struct window windows[WINDOWS];
@@ -121,6 +138,12 @@ struct heap {
 	struct vec due; /* waiting for a client to run their finalizers */
 	bool lost_dying; /* one of those could not grow: the arena has to be searched */
 	bool lost_weak; /* a weak table could not grow: likewise */
+
+	struct log journal;
+	u64 trace_until;
+	u64 ids;
+	u32 word_watches;
+	u64 poll_at;
 
 	struct sharc_map suspects; /* see repair.c */
 	u32 frozen;
@@ -173,6 +196,9 @@ int client_attach(struct heap *heap, struct client *client);
 int client_fork(struct client *parent, struct client *child);
 /* No thread of @client can touch the heap again.  Takes no lock; schedule heap_work(). */
 void client_died(struct client *client);
+
+/* watch.c.  From now on the core calls host_notify() when @client has notices. */
+void client_listen(struct client *client);
 
 /* dump.c */
 struct dump_cursor {

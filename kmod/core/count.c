@@ -16,6 +16,7 @@ struct change {
 	s64 delta;
 	u64 set; /* isa bits to set */
 	u64 need; /* isa bits without which the object is refused */
+	const struct client *client; /* who asked, if anybody did */
 	u32 owner; /* who tears it down if the count reaches zero */
 };
 
@@ -88,8 +89,13 @@ static int count_change(struct heap *heap, u64 object, u64 *word, const struct c
 			       total ? new : sharc_isa_with_owner(new, change->owner))) {
 			if (entry)
 				entry->count = side - min_t(u64, side, side_bias(isa));
-			stripe->spills += side > old && !side_bias(isa);
-			stripe->borrows += side < old && !side_bias(isa);
+			if (side != old && !side_bias(isa)) {
+				stripe->spills += side > old;
+				stripe->borrows += side < old;
+				log_step(heap, change->client,
+					 side > old ? SHARC_LOG_SPILL : SHARC_LOG_BORROW, object, isa,
+					 side);
+			}
 			result = !total;
 			break;
 		}
@@ -154,12 +160,12 @@ static int count_command(struct request *request, const struct change *change)
 /* Neither changes the total, so a caller may die at any point around them. */
 int op_spill(struct request *request)
 {
-	return count_command(request, &(struct change){ .kind = SPILL });
+	return count_command(request, &(struct change){ .kind = SPILL, .client = request->client });
 }
 
 int op_borrow(struct request *request)
 {
-	return count_command(request, &(struct change){ .kind = BORROW });
+	return count_command(request, &(struct change){ .kind = BORROW, .client = request->client });
 }
 
 int op_raw(struct request *request)

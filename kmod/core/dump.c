@@ -44,13 +44,10 @@ static bool dump_heap(struct heap *heap, struct dump_cursor *cursor, struct text
 
 static bool dump_process(struct heap *heap, struct dump_cursor *cursor, struct text *text)
 {
-	struct client *client, *next = NULL;
+	struct client *next = client_after(heap, cursor->major);
 	char comm[HOST_COMM_SIZE];
 	u32 pid;
 
-	for_each_client(heap, client)
-		if (client->id > cursor->major && (!next || client->id < next->id))
-			next = client;
 	if (!next)
 		return false;
 	cursor->major = next->id;
@@ -76,15 +73,10 @@ static bool dump_class(struct heap *heap, struct dump_cursor *cursor, struct tex
 
 static bool dump_binding(struct heap *heap, struct dump_cursor *cursor, struct text *text)
 {
-	u64 bucket = cursor->major, i;
-	struct binding *binding = binding_next(heap, &bucket, NULL);
+	struct binding *binding = binding_at(heap, cursor);
 
-	for (i = 0; binding && bucket == cursor->major && i < cursor->minor; i++)
-		binding = binding_next(heap, &bucket, binding);
 	if (!binding)
 		return false;
-	cursor->minor = bucket == cursor->major ? cursor->minor + 1 : 1;
-	cursor->major = bucket;
 	if (binding->key.kind == BINDING_NAME) {
 		text_add(text, "name ");
 		text_add_name(text, binding->name);
@@ -125,14 +117,11 @@ static u64 add_holders(struct heap *heap, u64 object, struct text *text)
 
 static bool dump_object(struct heap *heap, struct dump_cursor *cursor, struct text *text)
 {
-	struct object object = { .at = cursor->major };
+	struct object object;
 	u64 total, spares;
 	size_t i;
 
-	/* If its unit has gone or changed, carry on from the next. */
-	if (object.at && !object_locate(heap, object.at, &object))
-		object = (struct object){ .at = cursor->major };
-	if (!object_next(heap, &object, false))
+	if (!object_after(heap, cursor->major, &object))
 		return false;
 	cursor->major = object.at;
 	total = count_total(heap, object.at, object.isa);

@@ -13,12 +13,13 @@ bool name_is_valid(const char name[SHARC_NAME_SIZE])
 
 int heap_check_open(const struct sharc_cmd *cmd, const struct sharc_open *open)
 {
-	if (cmd->value != SHARC_ABI)
-		return -EPROTO;
-	if (cmd->flags & SHARC_OPEN_OBSERVE ? cmd->flags & ~(SHARC_OPEN_OBSERVE | SHARC_OPEN_NEXT) :
-					      cmd->flags & SHARC_OPEN_NEXT)
+	u32 creating = SHARC_OPEN_CREATE | SHARC_OPEN_EXCL | SHARC_OPEN_PERSIST;
+
+	if (cmd->flags & creating && cmd->flags & (SHARC_OPEN_OBSERVE | SHARC_OPEN_INVITED))
 		return -EINVAL;
-	if (!(cmd->flags & SHARC_OPEN_NEXT) && !name_is_valid(open->name))
+	if (cmd->flags & SHARC_OPEN_NEXT && cmd->flags != (SHARC_OPEN_NEXT | SHARC_OPEN_OBSERVE))
+		return -EINVAL;
+	if (!(cmd->flags & (SHARC_OPEN_NEXT | SHARC_OPEN_INVITED)) && !name_is_valid(open->name))
 		return -EINVAL;
 	if (open->max_bytes &&
 	    (open->max_bytes < SHARC_MIN_BYTES || open->max_bytes > SHARC_MAX_BYTES))
@@ -63,10 +64,11 @@ int heap_create(struct heap *heap, const struct sharc_open *open, u32 flags, u64
 
 	heap_configure(heap, open, flags);
 	heap->seed = seed;
+	heap->config.identity = seed;
 	heap->scratch = host_alloc(heap, SCRATCH_SIZE);
 	heap->used = host_alloc(heap, used_size(heap));
 	heap->arena = host_file_create(heap, "sharc-arena", config->arena_size, config->arena_size);
-	if (!heap->scratch || !heap->used || !heap->arena ||
+	if (!heap->scratch || !heap->used || !heap->arena || log_init(heap) ||
 	    host_commit(heap->arena, 0, HOST_WINDOW) ||
 	    host_tables_create(heap, config->tables_size) ||
 	    host_tables_commit(heap, 0, SHARC_TABLES_LAYOUTS))
@@ -86,6 +88,7 @@ void heap_destroy(struct heap *heap)
 		client_remove(heap->clients);
 		host_yield();
 	}
+	log_exit(heap);
 	class_exit(heap);
 	bindings_exit(heap);
 	vec_free(heap, &heap->dying);
@@ -125,6 +128,8 @@ int heap_settle(struct heap *heap)
 	if (heap->dying.count || heap->lost_dying)
 		host_schedule(heap, heap->dying.count ? 0 : 100);
 	trim_tick(heap);
+	watch_tick(heap);
+	log_tick(heap);
 	return reaped && torn_down ? 0 : -EINPROGRESS;
 }
 

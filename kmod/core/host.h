@@ -61,6 +61,10 @@ void host_log(struct heap *heap, const char *message);
 #define HOST_COMM_SIZE 16
 /* The client's pid as the current reader knows it (0 if it does not), and its name. */
 u32 host_identify(const struct client *client, char comm[HOST_COMM_SIZE]);
+/* The client has notices to fetch. */
+void host_notify(struct client *client);
+/* One step of the cold path, by its enum sharc_log_kind. */
+void host_trace(struct heap *heap, u32 kind, u64 object, u64 value);
 /* The core has finished with a client. */
 void host_client_gone(struct client *client);
 

@@ -195,6 +195,9 @@ bool field_is_weak(struct heap *heap, u64 field);
 /* Sets isa bits of a live object, or gives -ESTALE. */
 int object_mark(struct heap *heap, u64 at, u64 bits);
 
+/* As object_next() from @at, which need not be a block any more. */
+bool object_after(struct heap *heap, u64 at, struct object *object);
+
 #define for_each_object(heap, object) for ((object)->at = 0; object_next(heap, object, false);)
 #define for_each_container(heap, object) for ((object)->at = 0; object_next(heap, object, true);)
 
@@ -269,7 +272,7 @@ int op_count(struct request *request);
 void weak_reconcile(struct heap *heap, u64 field, u64 old, u64 new);
 void weak_unregister(struct heap *heap, u64 object, u64 field);
 bool weak_is_registered(struct heap *heap, u64 object, u64 field);
-void weak_clear(struct heap *heap, u64 object);
+void weak_clear(struct heap *heap, const struct object *object);
 /* With heap->lost_weak: clears or registers every weak field in the arena. */
 void weak_rebuild(struct heap *heap);
 /* Steps through an entry's referrers; start *@index at 0.  Gives 0 at the end. */
@@ -319,6 +322,8 @@ void teardown_requeue_due(struct heap *heap);
 int op_adopt(struct request *request);
 
 /* client.c and reap.c */
+/* The client with the lowest number above @id, or NULL. */
+struct client *client_after(struct heap *heap, u64 id);
 void client_remove(struct client *client);
 /* Spends @budget; true once no dead client is left. */
 bool reap_step(struct heap *heap, s64 *budget);
@@ -333,7 +338,9 @@ void repair_step(struct heap *heap);
 enum binding_kind {
 	BINDING_CLASS,
 	BINDING_NAME,
-	BINDING_ASSOC
+	BINDING_ASSOC,
+	BINDING_ID,
+	BINDING_WATCH
 };
 
 struct binding_key {
@@ -356,6 +363,7 @@ struct binding {
 	char name[];
 };
 
+u32 binding_hash(struct heap *heap, const struct binding_key *key);
 struct binding *binding_find(struct heap *heap, const struct binding_key *key);
 /* Adds a binding with no value; NULL if there is no memory. */
 struct binding *binding_add(struct heap *heap, const struct binding_key *key);
@@ -367,6 +375,8 @@ void binding_remove(struct heap *heap, struct binding *binding);
 /* Removes all that are anchored to @object, and lowers what they own. */
 void bindings_drop(struct heap *heap, u64 object);
 void bindings_exit(struct heap *heap);
+/* Steps through the bindings by a position that survives changes to them. */
+struct binding *binding_at(struct heap *heap, struct dump_cursor *cursor);
 /* Walks the buckets from *@bucket on. */
 struct binding *binding_next(struct heap *heap, u64 *bucket, struct binding *after);
 
@@ -387,6 +397,33 @@ int op_lookup(struct request *request);
 int op_associate(struct request *request);
 int op_associated(struct request *request);
 int op_dissociate(struct request *request);
+int op_id(struct request *request);
+int op_resolve(struct request *request);
+
+/* watch.c */
+/* Takes the binding of a watch, and gives its client the notice. */
+void watch_fire(struct heap *heap, struct binding *binding);
+void watch_name_published(struct heap *heap, const struct binding_key *name);
+/* Tells those who listen that a peer has gone, or that finalizers are due. */
+void watch_broadcast(struct heap *heap, bool due);
+void watch_tick(struct heap *heap);
+void watch_forget(struct client *client);
+int op_watch(struct request *request);
+int op_signal(struct request *request);
+int op_notices(struct request *request);
+
+/* log.c */
+#define JOURNAL_ENTRIES 512
+
+int log_init(struct heap *heap);
+void log_exit(struct heap *heap);
+void log_tick(struct heap *heap);
+/* @client may be NULL.  The caller holds the heap lock, shared or not. */
+void log_step(struct heap *heap, const struct client *client, u32 kind, u64 object, u64 isa,
+	      u64 value);
+void log_departure(struct client *client);
+int op_report(struct request *request);
+int op_log(struct request *request);
 
 /* text.c: appends to a buffer, and drops what does not fit. */
 struct text {
@@ -400,10 +437,11 @@ __printf(2, 3) void text_add(struct text *text, const char *format, ...);
 /* A user's name, as one word of printable ASCII. */
 void text_add_name(struct text *text, const char *name);
 
-/* stats.c, check.c and dump.c */
+/* stats.c, check.c, dump.c and scan.c */
 void stats_gather(struct heap *heap, struct sharc_counters *counters);
 int op_stats(struct request *request);
 int op_check(struct request *request);
 int op_dump(struct request *request);
+int op_scan(struct request *request);
 
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Names and associated objects.  The reference that a binding gives up is handed
+ * Names, associations and ids.  The reference that a binding gives up is handed
  * to the caller, so that a finalizer runs in the process that caused it.
  */
 #include "internal.h"
@@ -107,6 +107,7 @@ int op_publish(struct request *request)
 	const struct binding_key key = name_key(request);
 	const struct sharc_cmd *cmd = request->cmd;
 	struct binding *binding;
+	int error;
 
 	if (memchr(key.name, 0, key.length))
 		return -EINVAL;
@@ -115,8 +116,11 @@ int op_publish(struct request *request)
 		return unbind(request, binding);
 	if (binding && cmd->flags & SHARC_BIND_EXCL)
 		return -EEXIST;
-	return bind(request, binding, &key,
-		    cmd->flags & SHARC_BIND_WEAK ? sharc_target(cmd->value) : 0);
+	error = bind(request, binding, &key,
+		     cmd->flags & SHARC_BIND_WEAK ? sharc_target(cmd->value) : 0);
+	if (!error)
+		watch_name_published(request->heap, &key);
+	return error;
 }
 
 int op_lookup(struct request *request)
@@ -183,4 +187,38 @@ int op_dissociate(struct request *request)
 		breathe(step++);
 	}
 	return unbind(request, request->cmd->flags & SHARC_BIND_SYSTEM ? system : NULL);
+}
+
+/* An id is never used twice, and another heap's are almost surely not among them. */
+int op_id(struct request *request)
+{
+	struct heap *heap = request->heap;
+	struct binding_key key = { .kind = BINDING_ID };
+	u64 object = request->cmd->object;
+	struct binding *binding = NULL;
+	int error = claim_value(heap, object, SHARC_BIND_WEAK);
+
+	if (error || !object || object != sharc_target(object))
+		return error ?: -EINVAL;
+	do
+		binding = binding_anchored(heap, object, binding);
+	while (binding && binding->key.kind != BINDING_ID);
+	if (!binding) {
+		key.number = ++heap->ids * (heap->seed * 0x9e3779b97f4a7c15ULL | 1);
+		binding = binding_add(heap, &key);
+		if (!binding)
+			return -ENOMEM;
+		binding->value = object;
+		binding->flags = SHARC_BIND_WEAK;
+		binding_anchor(heap, binding, object);
+	}
+	request->cmd->result = binding->key.number;
+	return 0;
+}
+
+int op_resolve(struct request *request)
+{
+	const struct binding_key key = { .kind = BINDING_ID, .number = request->cmd->key };
+
+	return fetch(request, binding_find(request->heap, &key));
 }

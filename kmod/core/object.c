@@ -73,6 +73,14 @@ bool object_next(struct heap *heap, struct object *object, bool only_with_fields
 	return false;
 }
 
+bool object_after(struct heap *heap, u64 at, struct object *object)
+{
+	/* If its unit has gone or changed, carry on from the next. */
+	if (!at || !object_locate(heap, at, object))
+		*object = (struct object){ .at = at };
+	return object_next(heap, object, false);
+}
+
 u64 object_size(struct heap *heap, const struct object *object)
 {
 	u64 size = arena_load(heap, SHARC_AUX_OF(object->at)) & SHARC_OFFSET_MASK;

@@ -33,6 +33,8 @@ static void refund_unit(struct client *client, u64 unit, s64 *budget)
 			count_lower(heap, object.at, paid);
 		else
 			teardown_take(client, object.at, false);
+		client->objects_held += !!paid;
+		client->references_held += sharc_entry_held(entry);
 		--*budget;
 	}
 	*budget -= 32;
@@ -106,6 +108,7 @@ bool reap_step(struct heap *heap, s64 *budget)
 			return false;
 		}
 		heap->n_reaping--;
+		log_departure(client);
 		client_remove(client);
 		*budget -= 1024;
 	}

@@ -198,8 +198,11 @@ static void settle_frozen(struct heap *heap, bool late)
 	for_each_suspect(heap, index, suspect) {
 		u64 extra = surplus(heap, suspect);
 
-		if (extra)
+		if (extra) {
+			log_step(heap, NULL, SHARC_LOG_REPAIR, suspect->object,
+				 arena_load(heap, SHARC_ISA_OF(suspect->object)), extra);
 			count_lower(heap, suspect->object, extra);
+		}
 		if (suspect->state == READY || (suspect->state == FROZEN && late)) {
 			thaw(heap, suspect->object);
 			suspect->state = suspect->state == READY ? DONE : WAITING;

@@ -9,9 +9,10 @@ void stats_gather(struct heap *heap, struct sharc_counters *counters)
 
 	*counters = (struct sharc_counters){
 		.processes = heap->n_clients - heap->n_reaping,
-		.host_calls = shared_load(&heap->host_calls),
 		.committed = unit_start(heap->committed),
 	};
+	for (i = 0; i < SHARC_OP_COUNT_; i++)
+		counters->host_calls += heap->calls[i];
 	for (i = 0; i < heap->config.stripes; i++) {
 		counters->side_entries += heap->stripes[i].side.count;
 		counters->weak_entries += heap->stripes[i].weak.count;

@@ -50,6 +50,7 @@ void teardown_take(struct client *client, u64 at, bool private_too)
 
 static void free_block(struct heap *heap, const struct object *object)
 {
+	log_step(heap, NULL, SHARC_LOG_FREE, object->at, object->isa, 0);
 	if (object->isa & SHARC_ISA_ZOMBIE)
 		set_owner(heap, object->at, 0);
 	else if (unit_at(heap, unit_of(object->at))->kind == SHARC_UNIT_SPAN)
@@ -110,7 +111,7 @@ static void clear_and_free(struct heap *heap, const u64 *objects, size_t count)
 		weak_rebuild(heap);
 	for (i = 0; i < count; i++) {
 		if (read_ours(heap, objects[i], &object)) {
-			weak_clear(heap, object.at);
+			weak_clear(heap, &object);
 			free_block(heap, &object);
 		}
 		breathe(i);
@@ -152,6 +153,7 @@ static void search_arena(struct heap *heap, s64 *budget)
 
 bool teardown_step(struct heap *heap, s64 *budget)
 {
+	size_t due = heap->due.count;
 	bool done;
 
 	if (heap->lost_dying)
@@ -160,6 +162,8 @@ bool teardown_step(struct heap *heap, s64 *budget)
 		tear_down(heap, heap->dying.items[--heap->dying.count], budget);
 	done = !heap->dying.count && !heap->lost_dying;
 	clear_all(heap);
+	if (heap->due.count > due)
+		watch_broadcast(heap, true);
 	if (!heap->dying.count && heap->dying.room > KEPT_ROOM)
 		vec_free(heap, &heap->dying);
 	return done;

@@ -103,10 +103,12 @@ static void weak_add(struct heap *heap, u64 target, u64 field)
 {
 	struct object object;
 
-	if (!object_locate(heap, target, &object))
+	if (!object_read(heap, target, &object))
 		heap_damage(heap, "a weak field names something that is not an object");
 	else if (weak_register(heap, target, field))
 		heap->lost_weak = true;
+	else
+		log_step(heap, NULL, SHARC_LOG_REGISTER, target, object.isa, field);
 }
 
 /* The field is the truth, so posts may be repeated, reordered between threads, or void. */
@@ -116,7 +118,7 @@ void weak_reconcile(struct heap *heap, u64 field, u64 old, u64 new)
 
 	if (old && old != now)
 		weak_unregister(heap, old, field);
-	if (new &&new != now)
+	if (new && new != now)
 		weak_unregister(heap, new, field);
 	if (now && now == new)
 		weak_add(heap, now, field);
@@ -131,15 +133,17 @@ static void clear_field(struct heap *heap, u64 field, u64 object)
 		shared_cas(word, &bits, 0);
 }
 
-void weak_clear(struct heap *heap, u64 object)
+void weak_clear(struct heap *heap, const struct object *object)
 {
-	struct sharc_weak_entry *entry = entry_find(heap, object);
+	struct sharc_weak_entry *entry = entry_find(heap, object->at);
 	u64 field, index = 0;
 
 	if (!entry)
 		return;
-	while ((field = weak_next_referrer(heap, entry, &index)))
-		clear_field(heap, field, object);
+	while ((field = weak_next_referrer(heap, entry, &index))) {
+		clear_field(heap, field, object->at);
+		log_step(heap, NULL, SHARC_LOG_CLEAR, object->at, object->isa, field);
+	}
 	entry_remove(heap, entry);
 }
 

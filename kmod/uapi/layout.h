@@ -252,7 +252,7 @@ static inline __u64 sharc_container(const struct sharc_unit *unit, __u64 at, __u
 }
 
 /*
- * Allocator hints.  Unit 0 holds two counters, and the units after it one group
+ * Allocator hints.  Unit 0 holds three words, and the units after it one group
  * of hints each.  Nothing is lost or handed out twice if a hint is wrong.
  *
  * A page's hint word counts the free blocks that no thread has claimed.  A page
@@ -261,6 +261,7 @@ static inline __u64 sharc_container(const struct sharc_unit *unit, __u64 at, __u
 
 #define SHARC_PAGES_EMPTIED 0 /* times that a page became empty */
 #define SHARC_PAGES_REFILLED 8 /* times that an empty page was claimed */
+#define SHARC_NAMES_SLEEPERS 64 /* the library's: a futex for those who wait for a name */
 
 #define SHARC_GROUP_UNITS 512
 #define SHARC_BITMAPS 256

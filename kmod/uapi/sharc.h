@@ -56,12 +56,16 @@ struct sharc_cmd {
 };
 
 enum sharc_op {
-	/* Sessions. */
+	/* Sessions.  For OPEN and CLAIM, @object is the caller's pid, which its peers are told. */
 	SHARC_OP_OPEN, /* @value: SHARC_ABI; data: struct sharc_open, both ways; sets @token */
 	SHARC_OP_UNLINK, /* free the heap's name */
 	SHARC_OP_FORK, /* copy the caller's references; @result: descriptor of a new session */
 	SHARC_OP_CLAIM, /* on that session: the copies are the caller's; @result: its number */
 	SHARC_OP_DETACH, /* as if the caller had died */
+	SHARC_OP_INVITE, /* @result: descriptor of an invitation, which serves only JOIN */
+	SHARC_OP_JOIN, /* on an invitation; @result: descriptor of a session that is invited */
+	SHARC_OP_EXPOSE, /* data out: a secret that OPEN with SHARC_OPEN_INVITED takes as a name */
+	SHARC_OP_NOTIFY, /* signal the eventfd @key whenever the caller has events */
 
 	/* Progress. */
 	SHARC_OP_DROP, /* drop the caller's references, but stay attached */
@@ -89,11 +93,21 @@ enum sharc_op {
 	SHARC_OP_ASSOCIATE, /* bind @key of @object to @value; @result: the old flags */
 	SHARC_OP_ASSOCIATED, /* find @key of @object; @result: its flags */
 	SHARC_OP_DISSOCIATE, /* unbind one key of @object, or -ENOENT; @result: its flags */
+	SHARC_OP_ID, /* @result: the id of @object */
+	SHARC_OP_RESOLVE, /* find the object with the id @key */
+
+	/* Events.  A watch fires once; @thread is the caller's own number for it. */
+	SHARC_OP_WATCH, /* see SHARC_WATCH_* */
+	SHARC_OP_SIGNAL, /* fire the SHARC_WATCH_WORD watches of @object */
+	SHARC_OP_NOTICES, /* data out: struct sharc_notice[] */
+	SHARC_OP_REPORT, /* add the line in data to the journal, as misuse of @object */
 
 	/* Inspection, open to observers. */
 	SHARC_OP_STATS, /* data out: struct sharc_counters */
 	SHARC_OP_CHECK, /* data out: the first fault as text, or nothing */
 	SHARC_OP_DUMP, /* data out: whole lines from cursor @key, @object, @value; none at the end */
+	SHARC_OP_SCAN, /* the same as struct sharc_item, in SHARC_DATA_MAX bytes */
+	SHARC_OP_LOG, /* data out: struct sharc_log_entry[] from serial @key, which is updated */
 
 	SHARC_OP_COUNT_
 };
@@ -108,6 +122,9 @@ enum sharc_op {
 #define SHARC_OPEN_OBSERVE 0x08 /* no ledger, and the heap does not wait for this session */
 #define SHARC_OPEN_NEXT 0x10 /* observe the caller's first heap past @key, and update @key */
 #define SHARC_OPEN_ALWAYS_CAS 0x20
+#define SHARC_OPEN_INVITED 0x40 /* any user's heap: the one joined, or the one with this secret */
+
+#define SHARC_SECRET_SIZE 32
 
 /* SHARC_OP_RAW */
 #define SHARC_RAW_SHARE 0x1 /* also set SHARC_ISA_SHARED */
@@ -120,12 +137,79 @@ enum sharc_op {
 #define SHARC_BIND_EXCL 0x8
 #define SHARC_BIND_USER 0xff00 /* stored and returned */
 
+/* SHARC_OP_WATCH takes one of these. */
+#define SHARC_WATCH_DEATH 0x1 /* of @object */
+#define SHARC_WATCH_NAME 0x2 /* the name in data is published */
+#define SHARC_WATCH_WORD 0x4 /* the word at arena offset @key, in @object, is not @value */
+#define SHARC_WATCH_CANCEL 0x8
+
+/* SHARC_OP_LOG reads the journal, or with this the trace, which runs while it has a reader. */
+#define SHARC_LOG_TRACE 0x1
+
+enum sharc_notice_kind {
+	SHARC_NOTICE_WATCH, /* @number: the watch */
+	SHARC_NOTICE_DIED, /* @number: a pid, or 0 if the journal has moved on */
+	SHARC_NOTICE_LEFT, /* the same, after SHARC_OP_DETACH */
+	SHARC_NOTICE_DUE, /* SHARC_OP_ADOPT may have something */
+};
+
+struct sharc_notice {
+	__u32 kind;
+	__u32 number;
+};
+
+enum sharc_log_kind {
+	/* In the journal, and in the trace too.  @text is the process's name, or its report. */
+	SHARC_LOG_DIED, /* @object: how many it held; @value: the references to them */
+	SHARC_LOG_LEFT,
+	SHARC_LOG_MISUSE,
+	/* In the trace.  @text is the class of @object. */
+	SHARC_LOG_SPILL, /* @value: the side count */
+	SHARC_LOG_BORROW,
+	SHARC_LOG_REGISTER, /* @value: the weak field */
+	SHARC_LOG_CLEAR,
+	SHARC_LOG_FREE,
+	SHARC_LOG_REPAIR, /* @value: units that a dead thread had left in the count */
+	SHARC_LOG_KINDS
+};
+
+/* @time is in milliseconds of CLOCK_MONOTONIC; @pid is 0 for the host's own work. */
+struct sharc_log_entry {
+	__aligned_u64 time;
+	__aligned_u64 object;
+	__aligned_u64 value;
+	__u32 kind;
+	__u32 pid;
+	char text[160];
+};
+
+/* What @number and @words mean.  A name follows the words, with a NUL and padding. */
+enum sharc_item_kind {
+	SHARC_ITEM_CALLS, /* an op; how often it ran; its name */
+	SHARC_ITEM_STRIPE, /* its index; side entries, weak entries, spills, borrows */
+	SHARC_ITEM_PROCESS, /* its number; pid; its name */
+	SHARC_ITEM_CLASS, /* its number; size, superclass, SHARC_LAYOUT_*, stride; its name */
+	SHARC_ITEM_OBJECT, /* object, isa, size, count with spare units; in rising order */
+	SHARC_ITEM_FIELD, /* SHARC_FIELD_STRONG or WEAK; offset in the last object, bits */
+	SHARC_ITEM_HOLD, /* a process; object, its ledger entry */
+	SHARC_ITEM_NAME, /* SHARC_BIND_*; value; the name */
+	SHARC_ITEM_ASSOCIATION, /* SHARC_BIND_*; value, owner, key */
+};
+
+struct sharc_item {
+	__u16 kind;
+	__u16 length; /* words, the name included */
+	__u32 number;
+	__aligned_u64 words[];
+};
+
 /**
  * struct sharc_open - what a heap is to be, and on return what it is
  * @max_bytes: cap on object memory; 0 for the machine's RAM
  * @arena_size: out: bytes to map at SHARC_MAP_ARENA
  * @tables_size: out: bytes to map at SHARC_MAP_TABLES
  * @ledger_size: out: bytes to map at SHARC_MAP_LEDGER
+ * @identity: out: differs between two heaps that have had the same name
  * @rc_bits: width of extra_rc, 2 to 19; 0 for 8
  * @stripes: 8 or 64; 0 for 64
  * @flags: out: SHARC_OPEN_PERSIST and SHARC_OPEN_ALWAYS_CAS
@@ -137,6 +221,7 @@ struct sharc_open {
 	__aligned_u64 arena_size;
 	__aligned_u64 tables_size;
 	__aligned_u64 ledger_size;
+	__aligned_u64 identity;
 	__u32 rc_bits;
 	__u32 stripes;
 	__u32 flags;
@@ -181,7 +266,7 @@ struct sharc_counters {
 };
 
 _Static_assert(sizeof(struct sharc_cmd) == 64, "struct sharc_cmd is ABI");
-_Static_assert(sizeof(struct sharc_open) == 304, "struct sharc_open is ABI");
+_Static_assert(sizeof(struct sharc_open) == 312, "struct sharc_open is ABI");
 _Static_assert(sizeof(struct sharc_class_def) == 280, "struct sharc_class_def is ABI");
 
 #endif

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The journal of deaths and misuse, and the trace of the cold path. */
+#include "internal.h"
+
+#define TRACE_ENTRIES 16384
+#define TRACE_LEASE_MS 2000
+
+#define ENTRIES_SIZE(count) ((count) * sizeof(struct sharc_log_entry))
+
+int log_init(struct heap *heap)
+{
+	heap->journal.entries = host_alloc(heap, ENTRIES_SIZE(JOURNAL_ENTRIES));
+	return heap->journal.entries ? 0 : -ENOMEM;
+}
+
+static void stop_tracing(struct heap *heap)
+{
+	host_free(heap, heap->trace.entries, ENTRIES_SIZE(TRACE_ENTRIES));
+	heap->trace = (struct log){};
+}
+
+void log_exit(struct heap *heap)
+{
+	host_free(heap, heap->journal.entries, ENTRIES_SIZE(JOURNAL_ENTRIES));
+	stop_tracing(heap);
+}
+
+void log_tick(struct heap *heap)
+{
+	u64 now;
+
+	if (!heap->trace.entries)
+		return;
+	now = host_now();
+	if (now >= heap->trace_until)
+		stop_tracing(heap);
+	else
+		host_schedule(heap, heap->trace_until - now);
+}
+
+static void append(struct log *log, u32 room, const struct sharc_log_entry *entry, const char *text,
+		   size_t length)
+{
+	struct sharc_log_entry *slot = &log->entries[log->serial++ % room];
+
+	*slot = *entry;
+	slot->time = host_now();
+	memcpy(slot->text, text, min_t(size_t, length, sizeof(slot->text) - 1));
+}
+
+void log_step(struct heap *heap, const struct client *client, u32 kind, u64 object, u64 isa,
+	      u64 value)
+{
+	const struct binding *class;
+
+	host_trace(heap, kind, object, value);
+	if (likely(!heap->trace.entries))
+		return;
+	class = class_at(heap, sharc_isa_class(isa))->name;
+	host_lock(heap, HOST_LOCK_TABLES);
+	append(&heap->trace, TRACE_ENTRIES,
+	       &(struct sharc_log_entry){
+		       .kind = kind,
+		       .object = object,
+		       .value = value,
+		       .pid = client ? client->pid : 0,
+	       },
+	       class->name, class->key.length);
+	host_unlock(heap, HOST_LOCK_TABLES);
+}
+
+static void journal(struct client *client, u32 kind, u64 object, u64 value, const char *text,
+		    size_t length)
+{
+	const struct sharc_log_entry entry = {
+		.kind = kind,
+		.object = object,
+		.value = value,
+		.pid = client->pid,
+	};
+	struct heap *heap = client->heap;
+
+	host_trace(heap, kind, object, value);
+	append(&heap->journal, JOURNAL_ENTRIES, &entry, text, length);
+	if (heap->trace.entries)
+		append(&heap->trace, TRACE_ENTRIES, &entry, text, length);
+}
+
+/* The session of a fork that failed was never a process. */
+void log_departure(struct client *client)
+{
+	char comm[HOST_COMM_SIZE];
+
+	if (!client->pid)
+		return;
+	host_identify(client, comm);
+	journal(client, client->left ? SHARC_LOG_LEFT : SHARC_LOG_DIED, client->objects_held,
+		client->references_held, comm, strlen(comm));
+	watch_broadcast(client->heap, false);
+}
+
+int op_report(struct request *request)
+{
+	journal(request->client, SHARC_LOG_MISUSE, request->cmd->object, 0, request->data,
+		request->cmd->size);
+	return 0;
+}
+
+/* @result: how many entries were overwritten before they could be read. */
+int op_log(struct request *request)
+{
+	struct sharc_log_entry *out = request->data;
+	struct sharc_cmd *cmd = request->cmd;
+	struct heap *heap = request->heap;
+	bool trace = cmd->flags & SHARC_LOG_TRACE;
+	struct log *log = trace ? &heap->trace : &heap->journal;
+	u32 room = trace ? TRACE_ENTRIES : JOURNAL_ENTRIES, count = 0;
+
+	if (trace) {
+		if (!log->entries)
+			log->entries = host_alloc(heap, ENTRIES_SIZE(TRACE_ENTRIES));
+		if (!log->entries)
+			return -ENOMEM;
+		heap->trace_until = host_now() + TRACE_LEASE_MS;
+	}
+	ring_drain_all(heap);
+	heap_settle(heap);
+	cmd->key = min_t(u64, cmd->key, log->serial);
+	cmd->result = log->serial - cmd->key > room ? log->serial - cmd->key - room : 0;
+	cmd->key += cmd->result;
+	for (; cmd->key < log->serial && ENTRIES_SIZE(count + 1) <= cmd->size; cmd->key++)
+		out[count++] = log->entries[cmd->key % room];
+	cmd->size = ENTRIES_SIZE(count);
+	return 0;
+}
