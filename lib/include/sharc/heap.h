@@ -3,6 +3,8 @@
 #ifndef SHARC_HEAP_H
 #define SHARC_HEAP_H
 
+#include <sys/types.h>
+
 #include <sharc/base.h>
 
 /**
@@ -68,6 +70,55 @@ struct sharc_stats {
  */
 SHARC_API int sharc_open(const char *name, unsigned int flags, const struct sharc_options *options,
 			 sharc_heap **heap);
+
+/**
+ * sharc_invite() - make a descriptor through which any process can attach
+ * @heap: the heap
+ *
+ * Pass it over a Unix socket, or leave it open across exec after clearing
+ * FD_CLOEXEC.  It works for any user and from any namespace, any number of
+ * times, and does not keep the heap alive.
+ *
+ * Return: the descriptor, for the caller to close; or -errno.
+ */
+SHARC_API int sharc_invite(sharc_heap *heap);
+
+/**
+ * sharc_open_invitation() - attach to a heap through a descriptor
+ * @fd: from sharc_invite(); it stays open
+ * @heap: receives the handle
+ *
+ * Return: 0; -ENOENT if the heap has ended; -EINVAL if @fd is something else;
+ * or an error of sharc_open().
+ */
+SHARC_API int sharc_open_invitation(int fd, sharc_heap **heap);
+
+#define SHARC_NO_GROUP ((gid_t)-1)
+
+/**
+ * sharc_expose() - give a heap a path, and open it to a group
+ * @heap: the heap
+ * @path: where to make a file, at most 107 bytes long
+ * @group: whose members may attach too, or SHARC_NO_GROUP for this user alone
+ *
+ * Whoever may read and write the file may attach, from any namespace; on the
+ * module they need /dev/sharc as well.  The file outlives the heap, as that of
+ * a Unix socket does, and a later call replaces it.
+ *
+ * Return: 0; -EEXIST if @path is a live heap or some other file; -EPERM if the
+ * caller is not in @group; or another -errno.
+ */
+SHARC_API int sharc_expose(sharc_heap *heap, const char *path, gid_t group);
+
+/**
+ * sharc_open_path() - attach to a heap through its path
+ * @path: as given to sharc_expose(), or another way to that file
+ * @heap: receives the handle
+ *
+ * Return: 0; -ENOENT if there is no such file or its heap has ended; -EACCES;
+ * -EINVAL if it is some other file; or an error of sharc_open().
+ */
+SHARC_API int sharc_open_path(const char *path, sharc_heap **heap);
 
 /**
  * sharc_close() - undo one sharc_open()

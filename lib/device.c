@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: MIT
+/* The link to the module. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "link.h"
+#include "report.h"
+
+static int device_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
+		       struct descriptors *fds)
+{
+	if (fds->count)
+		cmd->key = fds->fd[--fds->count];
+	if (ioctl(link->fd, SHARC_IOCTL(op), cmd))
+		return errno == ENOTTY ? -EBADF : -errno;
+	if (op == SHARC_OP_FORK || op == SHARC_OP_INVITE)
+		fds->fd[fds->count++] = cmd->result;
+	return 0;
+}
+
+static int connect_and_open(struct link *link, struct sharc_cmd *cmd)
+{
+	int fd = open(SHARC_DEVICE, O_RDWR | O_CLOEXEC), error;
+
+	if (fd < 0)
+		return errno == ENOENT || errno == ENXIO ? -ENODEV : -errno;
+	error = sharc__link_adopt(link, fd) ?: sharc__link_call(link, SHARC_OP_OPEN, cmd, NULL);
+	if (error)
+		sharc__link_close(link);
+	/* The size of a command is in its number, so another version's is unknown. */
+	return error == -EBADF ? -EPROTO : error;
+}
+
+static int device_open(struct link *link, struct sharc_cmd *cmd, struct descriptors *fds)
+{
+	int error = connect_and_open(link, cmd);
+
+	if (error == -ENODEV)
+		return sharc__fail(ENODEV, "there is no " SHARC_DEVICE "; `sharc load` makes it");
+	if (error == -EACCES || error == -EPERM)
+		return sharc__fail(EACCES, "this user may not open " SHARC_DEVICE);
+	if (error && cmd->flags & SHARC_OPEN_INVITED)
+		strcpy(link->config.name, "by path");
+	return error ? sharc__link_fail(link, error, "open on the module") : 0;
+}
+
+static int device_join(int invitation)
+{
+	struct sharc_cmd cmd = { 0 };
+
+	if (ioctl(invitation, SHARC_IOCTL(SHARC_OP_JOIN), &cmd))
+		return errno == ENOTTY || errno == EBADF ? -EINVAL : -errno;
+	return cmd.result;
+}
+
+static int device_list(int (*visit)(struct link *link, void *context), void *context)
+{
+	uint64_t position = 0;
+	int result = 0;
+
+	while (!result) {
+		struct link link = { .host = &sharc__device };
+		struct sharc_cmd cmd = {
+			.flags = SHARC_OPEN_OBSERVE | SHARC_OPEN_NEXT,
+			.value = SHARC_ABI,
+			.key = position,
+			.data = (uintptr_t)&link.config,
+			.size = sizeof(link.config),
+		};
+
+		result = connect_and_open(&link, &cmd);
+		if (result == -ENOENT || result == -ENODEV)
+			return 0;
+		if (result)
+			return sharc__fail(-result, "cannot list the heaps of " SHARC_DEVICE ": %s",
+					   strerrordesc_np(-result));
+		link.token = cmd.token;
+		position = cmd.key;
+		result = visit(&link, context);
+		sharc__link_close(&link);
+	}
+	return result;
+}
+
+const struct host sharc__device = { "module", device_open, device_call, device_join, device_list };

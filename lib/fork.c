@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: MIT
+/*
+ * fork() gives the child a copy of each reference.  The other threads wait at
+ * the gate while the host copies the ledger, and until the memory is copied too.
+ * The copies belong to a new session, so if the fork fails, closing it drops them.
+ */
+#include <sys/syscall.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "gate.h"
+
+static int atfork_error;
+
+#define for_each_attached(heap)                                    \
+	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next) \
+		if (is_attached(heap))
+
+static struct sharc_ledger *ledger_of(const sharc_heap *heap)
+{
+	return (struct sharc_ledger *)heap->ledger;
+}
+
+static void wait_for_threads(const sharc_heap *heap)
+{
+	bool fenced = false;
+
+	for (u32 slot = 1; slot <= ledger_of(heap)->threads; slot++) {
+		const struct seat *seat = heap->seats[slot];
+
+		if (!seat || slot == sharc__self.slot)
+			continue;
+		if (!fenced)
+			sharc__heavy_fence();
+		fenced = true;
+		while (load(&seat->record->busy[0]))
+			sharc__nap(1);
+	}
+}
+
+static void before_fork(void)
+{
+	int saved = errno;
+
+	pthread_mutex_lock(&sharc__lock);
+	for_each_attached(heap) {
+		__atomic_or_fetch(&ledger_of(heap)->pause, SHARC_PAUSE_FORK, __ATOMIC_SEQ_CST);
+		wait_for_threads(heap);
+	}
+	sharc__bias_suspend();
+	for_each_attached(heap) {
+		struct descriptors fds = { 0 };
+		struct sharc_cmd cmd = { 0 };
+		int error = sharc__link_call(&heap->link, SHARC_OP_FORK, &cmd, &fds);
+
+		heap->unborn = error ?: fds.fd[0];
+		heap->forking = true;
+		sharc__map_inherit(heap, !error);
+	}
+	errno = saved;
+}
+
+static void in_parent(void)
+{
+	int saved = errno;
+
+	sharc__bias_resume(false);
+	for_each_attached(heap) {
+		heap->forking = false;
+		if (heap->unborn >= 0)
+			syscall(SYS_close, heap->unborn);
+		sharc__map_inherit(heap, false);
+		__atomic_and_fetch(&ledger_of(heap)->pause, ~(u64)SHARC_PAUSE_FORK,
+				   __ATOMIC_SEQ_CST);
+	}
+	pthread_mutex_unlock(&sharc__lock);
+	errno = saved;
+}
+
+static int claim(sharc_heap *heap)
+{
+	struct descriptors fds = { 0 };
+	struct sharc_cmd cmd = { .object = getpid() };
+	int error = sharc__link_adopt(&heap->link, heap->unborn) ?:
+			    sharc__link_call(&heap->link, SHARC_OP_CLAIM, &cmd, &fds);
+
+	heap->ledger = NULL;
+	if (!error) {
+		error = sharc__map_ledger(heap, &fds);
+		sharc__descriptors_close(&fds);
+	}
+	if (error) {
+		sharc__link_call(&heap->link, SHARC_OP_DETACH, &(struct sharc_cmd){ 0 }, NULL);
+		sharc__link_close(&heap->link);
+		sharc__unmap_heap(heap);
+		return error;
+	}
+	sharc__map_inherit(heap, false);
+	sharc__set_id(heap, cmd.result);
+	return 0;
+}
+
+static void in_child(void)
+{
+	int saved = errno, cancel;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+	sharc__bias_resume(true);
+	sharc__forget_threads();
+	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next) {
+		int error;
+
+		if (!heap->forking)
+			continue;
+		heap->forking = false;
+		sharc__link_disown(&heap->link);
+		error = heap->unborn < 0 ? heap->unborn : claim(heap);
+		if (error && error != -EBADF)
+			sharc__log("the child of a fork finds heap \"%s\" closed: %s",
+				   heap->link.config.name, strerrordesc_np(-error));
+	}
+	pthread_mutex_unlock(&sharc__lock);
+	pthread_setcancelstate(cancel, NULL);
+	errno = saved;
+}
+
+/* Early, so that the handlers of a program or another library can still use their heaps. */
+__attribute__((constructor(101))) static void register_handlers(void)
+{
+	atfork_error = pthread_atfork(before_fork, in_parent, in_child);
+}
+
+int sharc__watch_forks(void)
+{
+	return atfork_error ? sharc__fail(atfork_error, "cannot register handlers for fork()") : 0;
+}

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+/* What the steps of gate.h do when they need the host. */
+#include <string.h>
+
+#include "gate.h"
+
+#define POLL_US 100
+
+void sharc__gate_wait(struct seat *seat)
+{
+	sharc_heap *heap = seat->heap;
+	struct sharc_cmd cmd = { 0 };
+	int error;
+
+	gate_leave_both(seat);
+	if (load(seat->pause) & SHARC_PAUSE_FORK) {
+		pthread_mutex_lock(&sharc__lock);
+		pthread_mutex_unlock(&sharc__lock);
+		return;
+	}
+	error = sharc__call(heap, SHARC_OP_WAIT, &cmd);
+	if (error == -EOWNERDEAD) {
+		store(&heap->frozen, 0);
+		__atomic_and_fetch((__u64 *)seat->pause, ~(u64)SHARC_PAUSE_HOST, __ATOMIC_SEQ_CST);
+	} else if (error || cmd.result) {
+		sharc__nap(POLL_US);
+	}
+}
+
+void sharc__pin(void *object, const char *cause)
+{
+	u64 pinned = SHARC_ISA_PINNED | SHARC_ISA_SHARED;
+
+	if (!(__atomic_fetch_or(isa_of(object), pinned, __ATOMIC_SEQ_CST) & SHARC_ISA_PINNED))
+		sharc__log("%p is pinned until its heap ends: %s", object, cause);
+}
+
+/* If the host cannot count an object, then nobody does. */
+static int ask_host(struct seat *seat, unsigned int op, void *object, struct sharc_cmd *cmd,
+		    u64 need)
+{
+	u64 isa;
+	int error;
+
+	cmd->object = offset_in(seat->heap, object);
+	error = sharc__call(seat->heap, op, cmd);
+	if (!error || error == -ESTALE)
+		return error;
+	/* A load may be racing with the object's end. */
+	isa = load(isa_of(object));
+	while (sharc_isa_live(isa) && (isa & need) == need && !(isa & SHARC_ISA_PINNED))
+		if (cas(isa_of(object), &isa, isa | SHARC_ISA_PINNED | SHARC_ISA_SHARED))
+			sharc__log("%p is pinned until its heap ends: the host cannot count it: %s",
+				   object, strerrordesc_np(-error));
+	return error;
+}
+
+int sharc__raise_slow(struct seat *seat, void *object, u64 set, u64 need)
+{
+	u64 one = seat->heap->rc_one;
+
+	for (;;) {
+		struct sharc_cmd cmd = { 0 };
+		u64 isa = load(isa_of(object));
+		int error = 0;
+
+		if (!sharc_isa_live(isa) || (isa & need) != need)
+			return -ESTALE;
+		if (isa & SHARC_ISA_PINNED)
+			return PINNED;
+		if (!(isa & SHARC_ISA_NONPOINTER)) {
+			cmd.value = 1;
+			cmd.flags = (set ? SHARC_RAW_SHARE : 0) | (need ? SHARC_RAW_TRY : 0);
+			error = ask_host(seat, SHARC_OP_RAW, object, &cmd, need);
+			if (!error)
+				return RAISED;
+		} else if (isa + one < one) {
+			error = ask_host(seat, SHARC_OP_SPILL, object, &cmd, need);
+		} else if (cas(isa_of(object), &isa, (isa + one) | set)) {
+			return RAISED;
+		}
+		if (error == -ESTALE)
+			return error;
+	}
+}
+
+/* Gives true if the object is now dying, with this process as its owner. */
+bool sharc__lower_slow(struct seat *seat, void *object, u32 units)
+{
+	const sharc_heap *heap = seat->heap;
+	u64 isa, new;
+	int error = 0;
+
+	while (error != -ESTALE) {
+		struct sharc_cmd cmd = { .value = -(u64)units };
+
+		isa = load(isa_of(object));
+		if (isa & SHARC_ISA_PINNED)
+			return false;
+		if (!sharc_isa_live(isa))
+			break;
+		if (!(isa & SHARC_ISA_NONPOINTER)) {
+			error = ask_host(seat, SHARC_OP_RAW, object, &cmd, 0);
+			if (!error)
+				return cmd.result;
+		} else if (isa >> heap->rc_shift >= units) {
+			new = isa - units * heap->rc_one;
+			if (!sharc_isa_counted(new))
+				new = sharc_isa_with_owner(new, heap->id);
+			/* Nobody else can reach a private object at its last release. */
+			if (!sharc_isa_counted(new) && !(isa & SHARC_ISA_SHARED))
+				store(isa_of(object), new);
+			else if (!cas(isa_of(object), &isa, new))
+				continue;
+			return !sharc_isa_counted(new);
+		} else if (isa & SHARC_ISA_HAS_SIDE) {
+			error = ask_host(seat, SHARC_OP_BORROW, object, &cmd, 0);
+		} else {
+			break;
+		}
+	}
+	sharc__log("the heap is damaged: the count of %p is below its references", object);
+	return false;
+}
+
+int sharc__flush(struct seat *seat)
+{
+	struct sharc_cmd cmd = { .thread = seat->slot };
+
+	seat->posted_bytes = 0;
+	seat->must_flush = false;
+	return sharc__call(seat->heap, SHARC_OP_FLUSH, &cmd);
+}

@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: MIT
+/* Opening, closing and syncing heaps. */
+#include <inttypes.h>
+#include <linux/membarrier.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "gate.h"
+
+#define SYNC_PATIENCE_MS 1000
+
+pthread_mutex_t sharc__lock = PTHREAD_MUTEX_INITIALIZER;
+sharc_heap *sharc__heaps;
+
+int sharc__copy_in(void *ours, size_t our_size, const void *theirs, size_t size, const char *what)
+{
+	memset(ours, 0, our_size);
+	if (!theirs)
+		return 0;
+	memcpy(ours, theirs, size < our_size ? size : our_size);
+	while (size > our_size)
+		if (((const char *)theirs)[--size])
+			return sharc__fail(E2BIG, "%s sets a member that sharc %s does not have",
+					   what, SHARC_VERSION);
+	return 0;
+}
+
+int sharc__call(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd)
+{
+	return is_attached(heap) ? sharc__link_call(&heap->link, op, cmd, NULL) : -EBADF;
+}
+
+int sharc__request(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd, const char *what)
+{
+	int error = sharc__call(heap, op, cmd);
+
+	return error ? sharc__link_fail(&heap->link, error, what) : 0;
+}
+
+void sharc__set_id(sharc_heap *heap, u32 id)
+{
+	static u64 serials;
+
+	heap->id = id;
+	heap->serial = ++serials;
+	heap->plain_isa = heap->zombies ? ~0ULL : sharc_isa_with_owner(ISA_INLINE | heap->rc_one, id);
+	pthread_mutex_init(&heap->adopt_lock, NULL);
+	sharc__refresh_classes(heap);
+}
+
+static bool is_switched_on(const char *variable)
+{
+	const char *value = secure_getenv(variable);
+
+	return value && *value && strcmp(value, "0");
+}
+
+static void detach(sharc_heap *heap)
+{
+	struct sharc_cmd cmd = { 0 };
+
+	sharc__link_call(&heap->link, SHARC_OP_DETACH, &cmd, NULL);
+	sharc__free_seats(heap);
+	sharc__unmap_heap(heap);
+	sharc__link_close(&heap->link);
+}
+
+static void free_heap(sharc_heap *heap)
+{
+	sharc__free_classes(heap);
+	munmap(heap, sizeof(*heap));
+}
+
+static int set_up(sharc_heap *heap, const struct descriptors *fds)
+{
+	const struct sharc_open *config = &heap->link.config;
+	int error = sharc__map_heap(heap, fds);
+
+	if (error)
+		return sharc__fail(-error, "cannot map heap \"%s\", which spans %llu GiB: %s",
+				   config->name, config->arena_size >> 30, strerrordesc_np(-error));
+	heap->rc_shift = 64 - config->rc_bits;
+	heap->rc_one = 1ULL << heap->rc_shift;
+	heap->frozen = SHARC_ISA_FROZEN;
+	heap->exact = config->flags & SHARC_OPEN_ALWAYS_CAS;
+	heap->zombies = is_switched_on("SHARC_ZOMBIES");
+	heap->bins = BIN_NONE + 1;
+	sharc__set_id(heap, config->client);
+	heap->bytes = sharc__class_at_locked(heap, 0);
+	return heap->bytes ? 0 : -ENOMEM;
+}
+
+static int attach(const struct address *address, unsigned int flags,
+		  const struct sharc_options *options, sharc_heap **result)
+{
+	struct descriptors fds = { 0 };
+	sharc_heap *heap;
+	int error;
+
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0))
+		return sharc__fail(errno, "the kernel or a seccomp filter refuses membarrier()");
+	heap = mmap(NULL, sizeof(*heap), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (heap == MAP_FAILED)
+		return sharc__fail(ENOMEM, "no memory for a heap's handle");
+	heap->link.config.max_bytes = options->max_bytes;
+	heap->link.config.rc_bits = options->inline_rc_bits;
+	heap->link.config.stripes = options->stripes;
+	error = sharc__link_open(&heap->link, address, flags, &fds);
+	if (!error) {
+		error = set_up(heap, &fds);
+		sharc__descriptors_close(&fds);
+		if (error)
+			detach(heap);
+	}
+	if (error) {
+		free_heap(heap);
+		errno = -error;
+		return error;
+	}
+	heap->opens = 1;
+	heap->next = sharc__heaps;
+	sharc__heaps = heap;
+	*result = heap;
+	return 0;
+}
+
+/* A name may have passed to another heap, so only the host can say whether this one is open. */
+static sharc_heap *find_open(const struct address *address)
+{
+	struct link probe = { 0 };
+
+	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next) {
+		const struct sharc_open *config = &heap->link.config;
+
+		if (heap->closing || !is_attached(heap) ||
+		    (address->name && strcmp(address->name, config->name)))
+			continue;
+		if (!probe.host) {
+			if (sharc__link_open(&probe, address, SHARC_OPEN_OBSERVE, NULL))
+				return NULL;
+			sharc__link_close(&probe);
+		}
+		if (probe.config.identity == config->identity)
+			return heap;
+	}
+	return NULL;
+}
+
+static int open_address(const struct address *address, unsigned int flags,
+			const struct sharc_options *options, sharc_heap **result)
+{
+	sharc_heap *heap;
+	int error = 0, cancel;
+
+	if (!result)
+		return sharc__fail(EINVAL, "there is nowhere to put the heap's handle");
+	error = sharc__watch_forks();
+	if (error)
+		return error;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+	pthread_mutex_lock(&sharc__lock);
+	heap = flags & SHARC_OPEN_EXCL ? NULL : find_open(address);
+	if (heap) {
+		heap->opens++;
+		*result = heap;
+	} else {
+		error = attach(address, flags, options, result);
+	}
+	pthread_mutex_unlock(&sharc__lock);
+	pthread_setcancelstate(cancel, NULL);
+	return error;
+}
+
+static int check_options(const struct sharc_options *options)
+{
+	if (options->max_bytes &&
+	    (options->max_bytes < SHARC_MIN_BYTES || options->max_bytes > SHARC_MAX_BYTES))
+		return sharc__fail(EINVAL, "max_bytes must be from 64 KiB to 4 TiB");
+	if (options->inline_rc_bits == 1 || options->inline_rc_bits > 19)
+		return sharc__fail(EINVAL, "inline_rc_bits must be from 2 to 19");
+	if (options->stripes && options->stripes != 8 && options->stripes != 64)
+		return sharc__fail(EINVAL, "stripes must be 8 or 64");
+	return 0;
+}
+
+int sharc_open_sized(size_t size, const char *name, unsigned int flags,
+		     const struct sharc_options *given, sharc_heap **heap)
+{
+	struct sharc_options options;
+	char anonymous[32];
+	uint64_t random;
+	int error = sharc__copy_in(&options, sizeof(options), given, size, "struct sharc_options");
+
+	if (error || (error = check_options(&options)))
+		return error;
+	if (flags & ~(SHARC_CREATE | SHARC_EXCL | SHARC_PERSIST))
+		return sharc__fail(EINVAL, "0x%x has flags that sharc_open() does not take", flags);
+	if (name && flags & SHARC_EXCL && !(flags & SHARC_CREATE))
+		return sharc__fail(EINVAL, "SHARC_EXCL needs SHARC_CREATE");
+	if (!name) {
+		if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
+			return sharc__fail(errno, "cannot make up a name for the heap");
+		sprintf(anonymous, "@%016" PRIx64, random);
+		name = anonymous;
+		flags |= SHARC_CREATE | SHARC_EXCL;
+	}
+	_Static_assert(SHARC_CREATE == SHARC_OPEN_CREATE && SHARC_EXCL == SHARC_OPEN_EXCL &&
+			       SHARC_PERSIST == SHARC_OPEN_PERSIST,
+		       "the flags go to the host as they are");
+	return open_address(&(struct address){ .name = name },
+			    flags | (options.always_cas ? SHARC_OPEN_ALWAYS_CAS : 0), &options, heap);
+}
+
+int(sharc_open)(const char *name, unsigned int flags, const struct sharc_options *options,
+		sharc_heap **heap)
+{
+	return sharc_open_sized(offsetof(struct sharc_options, stripes) + sizeof(options->stripes),
+				name, flags, options, heap);
+}
+
+int sharc_open_path(const char *path, sharc_heap **heap)
+{
+	if (!path)
+		return sharc__fail(EINVAL, "the path of a heap is NULL");
+	return open_address(&(struct address){ .path = path }, 0, &(struct sharc_options){ 0 }, heap);
+}
+
+int sharc_open_invitation(int fd, sharc_heap **heap)
+{
+	return open_address(&(struct address){ .invitation = fd }, 0, &(struct sharc_options){ 0 },
+			    heap);
+}
+
+/* What only this process holds dies here, so its finalizers run here. */
+static void finalize_all(sharc_heap *heap)
+{
+	struct sharc_cmd cmd = { 0 };
+
+	pthread_mutex_lock(&sharc__lock);
+	for (u32 slot = 1; slot <= ((struct sharc_ledger *)heap->ledger)->threads; slot++)
+		if (heap->seats[slot])
+			sharc__return_pages(heap->seats[slot]);
+	pthread_mutex_unlock(&sharc__lock);
+	if (sharc__call(heap, SHARC_OP_DROP, &cmd))
+		return;
+	while (!sharc__call(heap, SHARC_OP_SYNC, &cmd) && sharc__adopt(heap) > 0)
+		;
+}
+
+void sharc_close(sharc_heap *heap)
+{
+	sharc_heap **link = &sharc__heaps;
+	int saved = errno, cancel;
+	bool last;
+
+	if (!heap)
+		return;
+	pthread_mutex_lock(&sharc__lock);
+	last = !heap->closing && !--heap->opens;
+	if (last)
+		store(&heap->closing, true);
+	pthread_mutex_unlock(&sharc__lock);
+	if (!last)
+		return;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+	if (heap->finalizes && is_attached(heap))
+		finalize_all(heap);
+
+	pthread_mutex_lock(&sharc__lock);
+	while (*link != heap)
+		link = &(*link)->next;
+	*link = heap->next;
+	if (is_attached(heap))
+		detach(heap);
+	else
+		sharc__link_disown(&heap->link);
+	free_heap(heap);
+	pthread_mutex_unlock(&sharc__lock);
+	pthread_setcancelstate(cancel, NULL);
+	errno = saved;
+}
+
+int sharc_unlink(const char *name)
+{
+	struct sharc_cmd cmd = { 0 };
+	struct link link = { 0 };
+	int error = sharc__link_open(&link, &(struct address){ .name = name ?: "" },
+				     SHARC_OPEN_OBSERVE, NULL);
+
+	if (error)
+		return error;
+	error = sharc__link_call(&link, SHARC_OP_UNLINK, &cmd, NULL);
+	sharc__link_close(&link);
+	return error ? sharc__link_fail(&link, error == -EOWNERDEAD ? -ENOENT : error, "unlink") : 0;
+}
+
+int sharc_sync(sharc_heap *heap)
+{
+	for (unsigned int waited = 0; waited < SYNC_PATIENCE_MS;) {
+		struct seat *seat = heap->seats[sharc__self.slot];
+		struct sharc_cmd cmd = { 0 };
+		int result;
+
+		if (seat)
+			sharc__return_pages(seat);
+		result = sharc__request(heap, SHARC_OP_SYNC, &cmd, "sync") ?: sharc__adopt(heap);
+		if (result == -ECANCELED)
+			return 0;
+		if (result < 0 || (!result && !cmd.result))
+			return result;
+		if (!result) {
+			sharc__nap(1000);
+			waited++;
+		}
+	}
+	return sharc__fail(EAGAIN, "a stopped process is in the middle of changing an object");
+}
+
+const char *sharc_heap_name(const sharc_heap *heap)
+{
+	return heap->link.config.name;
+}
+
+const char *sharc_heap_host(const sharc_heap *heap)
+{
+	return heap->link.host->name;
+}

@@ -1,0 +1,323 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The library's own state, and its parts for each other.
+ *
+ * Locks, in order: sharc__lock (the list of heaps, their classes and seats; fork
+ * holds it), a heap's adopt_lock, the gate, then the lock of the biases or of a link.
+ */
+#ifndef SHARC_INTERNAL_H
+#define SHARC_INTERNAL_H
+
+#include <sharc.h>
+#include <uapi/layout.h>
+
+#include "link.h"
+#include "report.h"
+#include "tagged.h"
+
+#pragma GCC visibility push(hidden)
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define hot_inline static inline __attribute__((always_inline))
+#define out_of_line __attribute__((noinline))
+
+#define load(word) __atomic_load_n(word, __ATOMIC_ACQUIRE)
+#define store(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)
+#define cas(word, old, new) \
+	__atomic_compare_exchange_n(word, old, new, false, __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE)
+/* Stands for a full fence, because the other side of each pair calls membarrier(). */
+#define light_fence() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+typedef __u32 u32;
+typedef __u64 u64;
+
+/* A thread's number is its slot here, and its record in every ledger.  Slot 0 is none. */
+#define SLOTS (SHARC_MAX_THREADS + 1)
+#define BINS 65536
+#define BIN_NONE SHARC_SIZES /* always empty; the ones before it are for objects without fields */
+
+enum builtin {
+	/* The first are the kinds of values. */
+	BUILTIN_CELL = 8,
+	BUILTIN_QUEUE,
+	BUILTINS
+};
+
+/* Class flags that only the library may use. */
+#define CLASS_INTERNAL 0x40000000u
+#define CLASS_WIDE_TAIL 0x80000000u /* each field of the tail has a plain word after it */
+
+#define ASSOC_UNOWNED SHARC_BIND_UNOWNED
+#define ASSOC_SYSTEM SHARC_BIND_SYSTEM
+
+struct sharc_heap {
+	struct seat *seats[SLOTS]; /* first, because a fork wipes these pages */
+
+	char *base;
+	const char *tables;
+	char *ledger;
+	const struct sharc_layout *layouts;
+	const struct sharc_unit *units;
+	u64 size;
+	u64 rc_one;
+	u64 plain_isa; /* without its class: an object that needs no teardown; see count.c */
+	u64 frozen; /* SHARC_ISA_FROZEN, or 0 once no host is left to thaw anything */
+	u32 rc_shift;
+	u32 page_size;
+	u32 id; /* this process, in isa words */
+	bool exact; /* keep no spare units */
+	bool hooked; /* some class has hooks */
+	bool finalizes; /* some class has a finalizer */
+	bool zombies;
+	bool closing;
+
+	struct link link;
+	pthread_mutex_t adopt_lock;
+	struct events *events;
+	const sharc_class *builtins[BUILTINS];
+	const sharc_class *bytes;
+
+	/* Under sharc__lock. */
+	sharc_heap *next;
+	u64 serial; /* changes when the seats go: at the last close, and in a forked child */
+	unsigned int opens;
+	u32 bins;
+	u32 top_class;
+	bool forking;
+	int unborn; /* while @forking: the descriptor of the child's session, or -errno */
+	sharc_class *classes[SHARC_MAX_CLASSES];
+};
+
+struct sharc_class {
+	sharc_heap *heap;
+	/* What a new object starts with. */
+	u64 isa;
+	u64 aux;
+	u64 entry;
+	u32 bin;
+	u32 number;
+
+	const struct sharc_layout *layout;
+	const char *name;
+	void (*finalize)(void *object);
+	const struct sharc_hooks *hooks; /* NULL, or @own_hooks */
+	struct sharc_hooks own_hooks;
+	uint16_t bins[SHARC_SIZES]; /* by block size; 0 until first used */
+};
+
+/* The page that a thread allocates from, for one size and layout. */
+struct bin {
+	char *page;
+	u32 free; /* where in the page the first free object is, or 0 */
+	u32 key;
+	u32 cursor; /* the unit at which the search for a page goes on */
+	u32 grant; /* pages to ask for next */
+	u64 reserved;
+};
+
+/* One thread's place in one heap.  It passes to the next thread that gets the slot. */
+struct seat {
+	struct sharc_record *record;
+	const __u64 *pause;
+	char *base;
+	sharc_heap *heap;
+	struct sharc_post *ring;
+	u32 slot;
+	u32 top_bin;
+	u64 stamp;
+	u64 posted_bytes; /* of objects whose freeing waits in the ring */
+	u64 first_dying, last_dying; /* linked through their notes */
+	bool draining;
+	bool must_flush;
+	_Alignas(64) struct bin bins[BINS];
+};
+
+struct thread {
+	u64 tag; /* entries with this tag are this thread's alone; see bias.c */
+	u64 mint; /* the tag for new objects */
+	u32 slot;
+	bool active; /* between reading @tag and a plain store that relies on it */
+	bool biased; /* @tag was valid when this thread last looked */
+	bool exited;
+	u32 patience;
+	u32 countdown;
+	char *error;
+};
+
+extern __thread struct thread sharc__self __attribute__((tls_model("initial-exec")));
+extern pthread_mutex_t sharc__lock;
+extern sharc_heap *sharc__heaps;
+
+/* map.c: arenas are aligned to a GiB, so a table by GiB finds an address's heap. */
+#define ADDRESS_BITS 48
+#define REGION_SHIFT 30
+#define LARGEST_PAGE 65536
+
+struct region {
+	uintptr_t entries; /* where the entry for address 0 would be; 0 for no heap */
+	sharc_heap *heap;
+};
+
+/* The margins let whole pages around the table be wiped by a fork. */
+extern struct regions {
+	char before[LARGEST_PAGE];
+	struct region table[1 << (ADDRESS_BITS - REGION_SHIFT)];
+	char after[LARGEST_PAGE];
+} sharc__regions;
+
+hot_inline const struct region *region_of(const void *address)
+{
+	return &sharc__regions.table[(uintptr_t)address >> REGION_SHIFT];
+}
+
+hot_inline sharc_heap *heap_of(const void *address)
+{
+	return unlikely((uintptr_t)address >> ADDRESS_BITS) ? NULL : region_of(address)->heap;
+}
+
+/* False in a child that did not get a copy of the references. */
+static inline bool is_attached(const sharc_heap *heap)
+{
+	return heap_of(heap->base) == heap;
+}
+
+int sharc__map_heap(sharc_heap *heap, const struct descriptors *fds);
+int sharc__map_ledger(sharc_heap *heap, const struct descriptors *fds);
+void sharc__map_inherit(sharc_heap *heap, bool inherit);
+void sharc__unmap_heap(sharc_heap *heap);
+
+hot_inline struct sharc_header *header_of(const void *object)
+{
+	return (struct sharc_header *)object - 1;
+}
+
+hot_inline __u64 *isa_of(const void *object)
+{
+	return &header_of(object)->isa;
+}
+
+hot_inline u64 size_of(const void *object)
+{
+	return load(&header_of(object)->aux) & SHARC_OFFSET_MASK;
+}
+
+hot_inline u64 offset_in(const sharc_heap *heap, const void *address)
+{
+	return (const char *)address - heap->base;
+}
+
+/* Whether a block starts at @object, by the word of the tables.  It may be free. */
+static inline bool is_block(const sharc_heap *heap, const void *object)
+{
+	u64 at = offset_in(heap, object), aux = SHARC_AUX_OF(at);
+
+	return aux < heap->size &&
+	       sharc_container(&heap->units[aux >> SHARC_UNIT_SHIFT], aux, heap->page_size) == at;
+}
+
+static inline const __u32 *fields_of(const sharc_heap *heap, const struct sharc_layout *layout)
+{
+	return (const __u32 *)(heap->tables + layout->fields);
+}
+
+/* heap.c */
+/* Copies a struct of the caller's size into one of the library's. */
+int sharc__copy_in(void *ours, size_t our_size, const void *theirs, size_t size, const char *what);
+/* sharc__link_call() for a heap.  The second form reports a failure. */
+int sharc__call(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd);
+int sharc__request(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd, const char *what);
+/* Takes the number that the host gave this process. */
+void sharc__set_id(sharc_heap *heap, u32 id);
+
+/* thread.c */
+/* Makes sure that this thread's exit is seen. */
+void sharc__watch_thread(void);
+struct seat *sharc__make_seat(sharc_heap *heap);
+void sharc__free_seats(sharc_heap *heap);
+/* In a forked child: the other threads are gone. */
+void sharc__forget_threads(void);
+
+/* NULL, with the failure reported, only if there are too many threads or no memory. */
+hot_inline struct seat *seat_in(sharc_heap *heap)
+{
+	struct seat *seat = heap->seats[sharc__self.slot];
+
+	return likely(seat) ? seat : sharc__make_seat(heap);
+}
+
+/* For calls that cannot fail. */
+_Noreturn void sharc__no_seat(void);
+
+hot_inline struct seat *must_seat_in(sharc_heap *heap)
+{
+	struct seat *seat = seat_in(heap);
+
+	if (unlikely(!seat))
+		sharc__no_seat();
+	return seat;
+}
+
+/* fork.c */
+int sharc__watch_forks(void);
+
+/* class.c */
+/* Makes this process's record of a class if need be; NULL if there is no memory. */
+sharc_class *sharc__class_at_locked(sharc_heap *heap, u32 number);
+const sharc_class *sharc__builtin(sharc_heap *heap, unsigned int slot,
+				  const struct sharc_class_desc *desc);
+/* The bin for objects of @cls with blocks of size @index, or BIN_NONE. */
+u32 sharc__class_bin(const sharc_class *cls, u32 index);
+/* After a change to the heap's id or to any hooks.  Needs sharc__lock. */
+void sharc__refresh_classes(sharc_heap *heap);
+void sharc__free_classes(sharc_heap *heap);
+const struct sharc_hooks *sharc__class_hooks(const sharc_heap *heap, u32 number);
+const struct sharc_hooks *sharc__hooks(const void *object);
+
+/* page.c */
+/* Fills an empty bin.  Returns inside the gate, marked with its first object; or gives -errno. */
+int sharc__refill(struct seat *seat, struct bin *bin, u32 key);
+/* Frees a small block.  Inside the gate. */
+void sharc__free_block(struct seat *seat, void *object, u64 isa);
+void sharc__return_pages(struct seat *seat);
+
+/* count.c */
+bool sharc__is_dying(const void *object);
+/* Reports the use of something that is not a live object, and says what it is. */
+int sharc__dead(const char *operation, const void *object);
+
+/* teardown.c */
+/*
+ * Runs the finalizers that the host has for this process.  Gives how many; -ECANCELED
+ * if one of them closed the heap; or another -errno.
+ */
+int sharc__adopt(sharc_heap *heap);
+
+/* field.c */
+int sharc__encode(sharc_heap *heap, const void *value, uint64_t *bits);
+
+hot_inline void *sharc__decode(const sharc_heap *heap, uint64_t bits)
+{
+	if (bits & SHARC_TAGGED)
+		return sharc__tagged_from_plain(bits);
+	return bits ? heap->base + sharc_target(bits) : NULL;
+}
+
+/* name.c */
+/* As sharc__check_name(), and refuses the names that are the library's. */
+int sharc__check_own_name(const char *name, const char *of);
+/* As the public calls, but for any name. */
+int sharc__publish(sharc_heap *heap, const char *name, void *value, unsigned int flags);
+void *sharc__lookup(sharc_heap *heap, const char *name);
+int sharc__associate_in(sharc_heap *heap, void *owner, uint64_t key, void *value,
+			unsigned int flags);
+void *sharc__associated(sharc_heap *heap, const void *owner, uint64_t key, unsigned int *flags);
+int sharc__dissociate_all(sharc_heap *heap, void *owner);
+/* Drops the associations of @owner.  Call settle() afterwards. */
+int sharc__unbind_all(struct seat *seat, u64 owner, unsigned int flags);
+/* Runs a command that finds a binding, and gives its value: retained, if the binding owns it. */
+int sharc__fetch(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd, void **value);
+
+#pragma GCC visibility pop
+
+#endif

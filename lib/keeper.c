@@ -1,0 +1,318 @@
+// SPDX-License-Identifier: MIT
+/* The link to a keeper, and starting one. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "link.h"
+#include "report.h"
+
+#define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_CLOEXEC)
+#define PATIENCE_S 5
+#define RETRY_US 1000
+
+static char program[PATH_MAX] = KEEPER_PATH;
+
+#ifndef KEEPER_AT_FIXED_PATH
+/* Now, because the library's own path may be relative to the current directory. */
+__attribute__((constructor)) static void find_program(void)
+{
+	char library[PATH_MAX];
+	Dl_info info;
+
+	if (dladdr(program, &info) && realpath(info.dli_fname, library))
+		snprintf(program, sizeof(program), "%.*s/sharc/sharc-keeper",
+			 (int)(strrchr(library, '/') - library), library);
+}
+#endif
+
+const char *sharc__keeper_program(void)
+{
+	const char *chosen = secure_getenv("SHARC_KEEPER");
+
+	return chosen && *chosen ? chosen : program;
+}
+
+/*
+ * How a keeper learns of this process's end.  A pidfd reports an exit.  A closed
+ * socket may mean an exec or only a stray close(), so the keeper then tries to
+ * seal the canary, which the kernel refuses for as long as it is mapped here.
+ */
+static int make_vital_signs(struct link *link, struct descriptors *fds)
+{
+	int pidfd = syscall(SYS_pidfd_open, getpid(), 0), canary;
+
+	if (pidfd < 0)
+		return -errno;
+	fds->fd[fds->count++] = pidfd;
+	canary = memfd_create("sharc-canary", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (canary < 0)
+		return -errno;
+	fds->fd[fds->count++] = canary;
+	link->canary = mmap(NULL, 1, PROT_NONE, MAP_SHARED, canary, 0);
+	if (link->canary != MAP_FAILED)
+		return madvise(link->canary, 1, MADV_DONTFORK) ? -errno : 0;
+	link->canary = NULL;
+	return -errno;
+}
+
+static bool sends_payload(unsigned int op)
+{
+	return op == SHARC_OP_OPEN || op == SHARC_OP_CLASS || op == SHARC_OP_PUBLISH ||
+	       op == SHARC_OP_LOOKUP || op == SHARC_OP_WATCH || op == SHARC_OP_REPORT;
+}
+
+static int exchange(struct link *link, unsigned int op, struct sharc_cmd *cmd,
+		    const struct descriptors *out, struct descriptors *in)
+{
+	struct wire_header header = { .op = op, .cmd = *cmd };
+	void *data = (void *)(uintptr_t)cmd->data;
+	ssize_t result;
+
+	if (!sharc__link_intact(link))
+		return -EBADF;
+	result = sharc__wire_send(link->fd, &header, data, sends_payload(op) ? cmd->size : 0, out);
+	if (!result)
+		result = sharc__wire_receive(link->fd, &header, data, cmd->size, in, NULL);
+	if (result < 0)
+		return result == -EPIPE || result == -ECONNRESET ? -EOWNERDEAD : result;
+	if (!header.error)
+		*cmd = header.cmd;
+	return header.error;
+}
+
+static int keeper_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
+		       struct descriptors *fds)
+{
+	struct descriptors out = *fds, signs = { 0 };
+	int error = 0, cancel;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+	fds->count = 0;
+	if (op == SHARC_OP_CLAIM || (op == SHARC_OP_OPEN && !(cmd->flags & SHARC_OPEN_OBSERVE)))
+		error = make_vital_signs(link, &signs);
+	if (!error) {
+		pthread_mutex_lock(&link->lock);
+		error = exchange(link, op, cmd, signs.count ? &signs : &out, fds);
+		pthread_mutex_unlock(&link->lock);
+	}
+	sharc__descriptors_close(&signs);
+	pthread_setcancelstate(cancel, NULL);
+	return error;
+}
+
+/* The limit on time is for a listener that never accepts. */
+static int connect_to(const struct sockaddr_un *address, socklen_t length)
+{
+	struct timeval patience = { .tv_sec = PATIENCE_S }, none = { 0 };
+	int fd = socket(AF_UNIX, SOCKET_TYPE, 0), error;
+
+	if (fd < 0)
+		return -errno;
+	if (!setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) &&
+	    !TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)address, length)) &&
+	    !setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &none, sizeof(none)))
+		return fd;
+	error = errno;
+	close(fd);
+	return error == ECONNREFUSED ? -ENOENT : error == EAGAIN ? -ETIMEDOUT : -error;
+}
+
+/* Any user can bind an abstract address. */
+static int connect_to_own(const struct sockaddr_un *address, socklen_t length)
+{
+	int fd = connect_to(address, length);
+	struct ucred peer;
+
+	length = sizeof(peer);
+	if (fd < 0 ||
+	    (!getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) && peer.uid == geteuid()))
+		return fd;
+	close(fd);
+	return -EACCES;
+}
+
+static int path_address(struct sockaddr_un *address, const char *path)
+{
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	return memccpy(address->sun_path, path, 0, sizeof(address->sun_path)) ? 0 : -ENAMETOOLONG;
+}
+
+int sharc__keeper_connect_path(const char *path)
+{
+	struct sockaddr_un address;
+
+	return path_address(&address, path) ?: connect_to(&address, sizeof(address));
+}
+
+int sharc__keeper_bind_path(const char *path)
+{
+	struct sockaddr_un address;
+	int error = path_address(&address, path), fd;
+
+	if (error)
+		return error;
+	fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+	if (fd < 0)
+		return -errno;
+	if (!bind(fd, (struct sockaddr *)&address, sizeof(address)))
+		return fd;
+	error = errno == EADDRINUSE ? -EEXIST : -errno;
+	close(fd);
+	return error;
+}
+
+/* Both ends carry the sender's pid from the first packet on. */
+static int make_pair(int ends[2])
+{
+	const int yes = 1;
+
+	if (socketpair(AF_UNIX, SOCKET_TYPE, 0, ends))
+		return -errno;
+	setsockopt(ends[1], SOL_SOCKET, SO_PASSCRED, &yes, sizeof(yes));
+	return 0;
+}
+
+/* The program forks the keeper proper and exits, so the keeper is nobody's zombie. */
+static int start_keeper(void)
+{
+	char *arguments[] = { "sharc-keeper", NULL };
+	posix_spawn_file_actions_t actions;
+	int ends[2], error = make_pair(ends);
+	pid_t pid;
+
+	if (error)
+		return error;
+	error = posix_spawn_file_actions_init(&actions);
+	if (!error) {
+		error = posix_spawn_file_actions_adddup2(&actions, ends[1], KEEPER_FIRST_CLIENT) ?:
+				posix_spawn(&pid, sharc__keeper_program(), &actions, NULL, arguments,
+					    environ);
+		posix_spawn_file_actions_destroy(&actions);
+	}
+	close(ends[1]);
+	if (error) {
+		close(ends[0]);
+		return error == ENOMEM || error == EAGAIN ? -ENOMEM : -ENODEV;
+	}
+	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	return ends[0];
+}
+
+static int open_over(struct link *link, int fd, struct sharc_cmd *cmd, struct descriptors *fds)
+{
+	int error = fd < 0 ? fd : sharc__link_adopt(link, fd);
+
+	if (error)
+		return error;
+	error = sharc__link_call(link, SHARC_OP_OPEN, cmd, fds);
+	if (error)
+		sharc__link_close(link);
+	return error;
+}
+
+/* -EADDRINUSE: try again, because one keeper is ending or another got there first. */
+static int try_open(struct link *link, struct sharc_cmd *cmd, struct descriptors *fds)
+{
+	struct sockaddr_un address;
+	socklen_t length = sharc__wire_address(&address, link->config.name);
+	int fd = connect_to_own(&address, length), error;
+
+	if (fd == -ENOENT && cmd->flags & SHARC_OPEN_CREATE) {
+		error = open_over(link, start_keeper(), cmd, fds);
+		return error == -EOWNERDEAD ? -ENODEV : error;
+	}
+	error = open_over(link, fd, cmd, fds);
+	return error == -EOWNERDEAD ? -EADDRINUSE : error;
+}
+
+static int keeper_open(struct link *link, struct sharc_cmd *cmd, struct descriptors *fds)
+{
+	time_t deadline = time(NULL) + PATIENCE_S;
+	int error;
+
+	while ((error = try_open(link, cmd, fds)) == -EADDRINUSE && time(NULL) < deadline)
+		sharc__nap(RETRY_US);
+	if (error == -ENODEV)
+		return sharc__fail(ENODEV, "cannot start the keeper %s", sharc__keeper_program());
+	if (error == -EACCES || error == -EADDRINUSE || error == -EPROTOTYPE)
+		return sharc__fail(EACCES, "a stranger has the address of the keeper of heap \"%s\"",
+				   link->config.name);
+	return error ? sharc__link_fail(link, error, "open on a keeper") : 0;
+}
+
+/* Many processes may hold an invitation, so the reply comes on a socket of the caller's own. */
+static int keeper_join(int invitation)
+{
+	struct wire_header header = { .op = SHARC_OP_JOIN };
+	int ends[2], type = 0, error;
+
+	getsockopt(invitation, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
+	error = type == SOCK_SEQPACKET ? make_pair(ends) : -EINVAL;
+	if (error)
+		return error;
+	error = sharc__wire_send(invitation, &header, NULL, 0,
+				 &(struct descriptors){ .count = 1, .fd = { ends[1] } });
+	close(ends[1]);
+	if (!error)
+		return ends[0];
+	close(ends[0]);
+	return error == -EPIPE || error == -ECONNRESET ? -ENOENT : error;
+}
+
+static int visit_address(const char *name, int (*visit)(struct link *link, void *context),
+			 void *context)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct link link = { .host = &sharc__keeper };
+	struct descriptors fds = { 0 };
+	struct sharc_cmd cmd = {
+		.flags = SHARC_OPEN_OBSERVE | SHARC_OPEN_NEXT,
+		.value = SHARC_ABI,
+		.data = (uintptr_t)&link.config,
+		.size = sizeof(link.config),
+	};
+	size_t length = strnlen(name, sizeof(address.sun_path) - 1);
+	int result;
+
+	memcpy(address.sun_path + 1, name, length);
+	length += offsetof(struct sockaddr_un, sun_path) + 1;
+	/* One that has ended since, or that a stranger runs, is no heap of this user's. */
+	if (open_over(&link, connect_to_own(&address, length), &cmd, &fds))
+		return 0;
+	sharc__descriptors_close(&fds);
+	link.token = cmd.token;
+	result = visit(&link, context);
+	sharc__link_close(&link);
+	return result;
+}
+
+static int keeper_list(int (*visit)(struct link *link, void *context), void *context)
+{
+	FILE *sockets = fopen("/proc/net/unix", "re");
+	char *text = NULL, *rest, *line, prefix[32];
+	size_t room = 0;
+	int result = 0;
+
+	/* All at once, since each visit changes the list. */
+	if (!sockets || getdelim(&text, &room, 0, sockets) < 0)
+		result = sharc__fail(errno, "cannot read /proc/net/unix, which lists the keepers");
+	if (sockets)
+		fclose(sockets);
+	snprintf(prefix, sizeof(prefix), " @sharc/%u/", geteuid());
+	for (rest = text; !result && (line = strsep(&rest, "\n"));)
+		if (strstr(line, prefix) && strstr(line, " 00010000 0005 01 "))
+			result = visit_address(strstr(line, prefix) + 2, visit, context);
+	free(text);
+	return result;
+}
+
+const struct host sharc__keeper = { "keeper", keeper_open, keeper_call, keeper_join, keeper_list };

@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: MIT
+/* Choosing a host, and what links to both have in common. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <sharc.h>
+
+#include "link.h"
+#include "report.h"
+
+int sharc__check_name(const char *name, const char *of)
+{
+	if (!name || !*name)
+		return sharc__fail(EILSEQ, "the name of %s is empty", of);
+	if (strnlen(name, SHARC_NAME_MAX + 1) > SHARC_NAME_MAX)
+		return sharc__fail(ENAMETOOLONG, "the name of %s has more than %d bytes", of,
+				   SHARC_NAME_MAX);
+	return 0;
+}
+
+void sharc__nap(unsigned int microseconds)
+{
+	struct timespec time = { microseconds / 1000000, microseconds % 1000000 * 1000 };
+	int saved = errno;
+
+	syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &time, NULL);
+	errno = saved;
+}
+
+int sharc__link_adopt(struct link *link, int fd)
+{
+	struct stat file;
+	int error;
+
+	/* A program that started without stdin or stdout may yet dup2() onto them. */
+	link->fd = fd > STDERR_FILENO ? fd : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	error = link->fd < 0 || fstat(link->fd, &file) ? errno : 0;
+	if (link->fd != fd)
+		close(fd);
+	if (error)
+		return -error;
+	link->device = file.st_dev;
+	link->inode = file.st_ino;
+	link->broken = 0;
+	pthread_mutex_init(&link->lock, NULL);
+	return 0;
+}
+
+bool sharc__link_intact(const struct link *link)
+{
+	struct stat file;
+
+	return !fstat(link->fd, &file) && file.st_ino == link->inode && file.st_dev == link->device;
+}
+
+void sharc__link_close(struct link *link)
+{
+	if (link->broken != EBADF && sharc__link_intact(link))
+		close(link->fd);
+	if (link->canary)
+		munmap(link->canary, 1);
+	link->canary = NULL;
+	link->fd = -1;
+	link->broken = EBADF;
+}
+
+void sharc__link_disown(struct link *link)
+{
+	link->canary = NULL;
+	sharc__link_close(link);
+}
+
+int sharc__link_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
+		     struct descriptors *fds)
+{
+	struct descriptors none = { 0 };
+	int saved = errno, error;
+
+	cmd->token = link->token;
+	do
+		error = -__atomic_load_n(&link->broken, __ATOMIC_RELAXED) ?:
+				link->host->call(link, op, cmd, fds ?: &none);
+	while (error == -EINPROGRESS || error == -EINTR);
+	if (error == -EOWNERDEAD || error == -EBADF)
+		__atomic_store_n(&link->broken, -error, __ATOMIC_RELAXED);
+	sharc__descriptors_close(&none);
+	errno = saved;
+	return error;
+}
+
+int sharc__link_fail(const struct link *link, int error, const char *what)
+{
+	const char *cause;
+
+	switch (-error) {
+	case EOWNERDEAD:
+		cause = "the heap's keeper was killed";
+		break;
+	case EBADF:
+		cause = "this process has closed the heap's descriptor, or did not inherit the heap";
+		break;
+	case EUCLEAN:
+		cause = "the heap is damaged; `sharc check` says where";
+		break;
+	case EPROTO:
+		cause = "the host is from another version of sharc";
+		break;
+	case EDQUOT:
+		cause = "the limit on heaps or processes is reached";
+		break;
+	case ENOMEM:
+		cause = "the heap or the machine is out of memory";
+		break;
+	default:
+		cause = strerrordesc_np(-error);
+	}
+	return sharc__fail(-error, "cannot %s (heap \"%s\"): %s", what, link->config.name, cause);
+}
+
+/* Sets *@host to the one that SHARC_HOST names, or to NULL. */
+static int chosen_host(const struct host **host)
+{
+	const char *name = secure_getenv("SHARC_HOST");
+
+	*host = NULL;
+	if (!name || !*name)
+		return 0;
+	*host = !strcmp(name, sharc__device.name) ? &sharc__device : &sharc__keeper;
+	if (strcmp(name, (*host)->name))
+		return sharc__fail(EINVAL, "SHARC_HOST is \"%s\", not module or keeper", name);
+	return 0;
+}
+
+static struct sharc_cmd open_command(struct link *link, unsigned int flags)
+{
+	return (struct sharc_cmd){
+		.flags = flags,
+		.object = getpid(),
+		.value = SHARC_ABI,
+		.data = (uintptr_t)&link->config,
+		.size = sizeof(link->config),
+	};
+}
+
+static int open_on(struct link *link, const struct host *host, unsigned int flags,
+		   struct descriptors *fds)
+{
+	struct sharc_cmd cmd = open_command(link, flags);
+	int error;
+
+	link->host = host;
+	error = host->open(link, &cmd, fds);
+	link->token = cmd.token;
+	return error;
+}
+
+/* A keeper that has the name comes first, so loading the module never gives it a second heap. */
+static int open_by_name(struct link *link, const char *name, unsigned int flags,
+			struct descriptors *fds)
+{
+	unsigned int creating = SHARC_OPEN_CREATE | SHARC_OPEN_EXCL;
+	const struct host *host;
+	int error = sharc__check_name(name, "a heap") ?: chosen_host(&host);
+
+	if (error)
+		return error;
+	if (strchr(name, '/'))
+		return sharc__fail(EILSEQ, "the name of a heap cannot contain '/': \"%s\"", name);
+	strcpy(link->config.name, name);
+	if (host)
+		return open_on(link, host, flags, fds);
+	if (access(SHARC_DEVICE, F_OK))
+		return open_on(link, &sharc__keeper, flags, fds);
+
+	/* SHARC_OPEN_EXCL alone fails either way, and says which. */
+	error = open_on(link, &sharc__keeper,
+			(flags & creating) == creating ? flags & ~SHARC_OPEN_CREATE :
+							 flags & ~creating,
+			fds);
+	if (error == -ENOENT)
+		error = open_on(link, &sharc__device, flags, fds);
+	return error == -ENODEV ? open_on(link, &sharc__keeper, flags, fds) : error;
+}
+
+static int open_invited(struct link *link, const struct host *host, int fd, unsigned int flags,
+			struct descriptors *fds)
+{
+	struct sharc_cmd cmd = open_command(link, flags | SHARC_OPEN_INVITED);
+	int error = fd < 0 ? fd : sharc__link_adopt(link, fd);
+
+	link->host = host;
+	if (error)
+		return error;
+	error = sharc__link_call(link, SHARC_OP_OPEN, &cmd, fds);
+	link->token = cmd.token;
+	if (error)
+		sharc__link_close(link);
+	return error == -EOWNERDEAD ? -ENOENT : error;
+}
+
+/* A keeper listens at its path.  The module's path is a file with the heap's secret in it. */
+static int open_by_path(struct link *link, const char *path, unsigned int flags,
+			struct descriptors *fds)
+{
+	struct stat file;
+	int fd, error;
+
+	if (stat(path, &file)) {
+		error = -errno;
+	} else if (S_ISSOCK(file.st_mode)) {
+		error = open_invited(link, &sharc__keeper, sharc__keeper_connect_path(path), flags,
+				     fds);
+	} else if (!S_ISREG(file.st_mode) || file.st_size != SHARC_SECRET_SIZE) {
+		return sharc__fail(EINVAL, "%s is not the path of a heap", path);
+	} else {
+		fd = open(path, O_RDONLY | O_CLOEXEC);
+		error = fd < 0 || read(fd, link->config.name, SHARC_SECRET_SIZE) < 0 ? -errno : 0;
+		if (fd >= 0)
+			close(fd);
+		if (!error)
+			return open_on(link, &sharc__device, flags | SHARC_OPEN_INVITED, fds);
+	}
+	if (error)
+		sharc__fail(-error, "cannot open the heap at %s: %s", path, strerrordesc_np(-error));
+	return error;
+}
+
+static int open_by_invitation(struct link *link, int invitation, unsigned int flags,
+			      struct descriptors *fds)
+{
+	const struct host *host;
+	struct stat file;
+	int error;
+
+	if (fstat(invitation, &file))
+		return sharc__fail(errno, "descriptor %d is not open", invitation);
+	host = S_ISSOCK(file.st_mode) ? &sharc__keeper : &sharc__device;
+	error = open_invited(link, host, host->join(invitation), flags, fds);
+	if (error == -ENOENT)
+		return sharc__fail(ENOENT, "the heap of descriptor %d has ended", invitation);
+	if (error == -EINVAL)
+		return sharc__fail(EINVAL, "descriptor %d is not from sharc_invite()", invitation);
+	return error ? sharc__link_fail(link, error, "accept the invitation") : 0;
+}
+
+int sharc__link_open(struct link *link, const struct address *address, unsigned int flags,
+		     struct descriptors *fds)
+{
+	struct descriptors unwanted = { 0 };
+	int error;
+
+	fds = fds ?: &unwanted;
+	if (address->name)
+		error = open_by_name(link, address->name, flags, fds);
+	else if (address->path)
+		error = open_by_path(link, address->path, flags, fds);
+	else
+		error = open_by_invitation(link, address->invitation, flags, fds);
+	sharc__descriptors_close(&unwanted);
+	return error;
+}
+
+int sharc__link_list(int (*visit)(struct link *link, void *context), void *context)
+{
+	const struct host *host;
+	int result = chosen_host(&host);
+
+	if (!result && host != &sharc__device)
+		result = sharc__keeper.list(visit, context);
+	if (!result && host != &sharc__keeper)
+		result = sharc__device.list(visit, context);
+	return result;
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/* A link: one session with a host, be it the module or a keeper. */
+#ifndef SHARC_LINK_H
+#define SHARC_LINK_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include <uapi/sharc.h>
+
+#include "wire.h"
+
+#pragma GCC visibility push(hidden)
+
+struct link;
+
+struct host {
+	const char *name;
+	/* Sets link->fd and sends SHARC_OP_OPEN.  Reports its own failures. */
+	int (*open)(struct link *link, struct sharc_cmd *cmd, struct descriptors *fds);
+	/* @fds go with the command, and are replaced by those that come back. */
+	int (*call)(struct link *link, unsigned int op, struct sharc_cmd *cmd,
+		    struct descriptors *fds);
+	/* The descriptor of a new session, from that of an invitation. */
+	int (*join)(int invitation);
+	/* Visits an observer of each of this user's heaps, up to the first result other than 0. */
+	int (*list)(int (*visit)(struct link *link, void *context), void *context);
+};
+
+extern const struct host sharc__device, sharc__keeper;
+
+struct link {
+	const struct host *host;
+	int fd;
+	int broken; /* the errno of every later call, once the host or @fd is gone */
+	uint64_t token;
+	dev_t device; /* with @inode: what @fd was, in case the program closes and reuses it */
+	ino_t inode;
+	pthread_mutex_t lock; /* keeper: one request at a time */
+	void *canary; /* keeper: see keeper.c */
+	struct sharc_open config;
+};
+
+/* Where a heap is to be found: by name, by path, or else by an invitation. */
+struct address {
+	const char *name;
+	const char *path;
+	int invitation;
+};
+
+/*
+ * @link is zero, except for the options in its config.  On success @fds, unless
+ * it is NULL, has whatever the host gave for mapping the heap.
+ */
+int sharc__link_open(struct link *link, const struct address *address, unsigned int flags,
+		     struct descriptors *fds);
+/* Takes over @fd as the link's descriptor, on failure too. */
+int sharc__link_adopt(struct link *link, int fd);
+bool sharc__link_intact(const struct link *link);
+void sharc__link_close(struct link *link);
+/* The same, in a child that has a copy of its parent's link. */
+void sharc__link_disown(struct link *link);
+/* Repeats a command until it is done.  Leaves errno and sharc_error() alone. */
+int sharc__link_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
+		     struct descriptors *fds);
+/* Reports that "cannot @what", with the cause that @error stands for. */
+int sharc__link_fail(const struct link *link, int error, const char *what);
+/* Visits the hosts that SHARC_HOST allows, as their list() does. */
+int sharc__link_list(int (*visit)(struct link *link, void *context), void *context);
+
+int sharc__check_name(const char *name, const char *of);
+/* Sleeps, and is not a cancellation point. */
+void sharc__nap(unsigned int microseconds);
+
+/* keeper.c */
+const char *sharc__keeper_program(void);
+/* A socket that is connected or bound to @path, or -errno. */
+int sharc__keeper_connect_path(const char *path);
+int sharc__keeper_bind_path(const char *path);
+
+#define SHARC_DEVICE "/dev/sharc"
+
+#pragma GCC visibility pop
+
+#endif

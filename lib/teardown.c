@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Tearing down the objects whose count this process took to zero: finalizers,
+ * fields, associations, weak references, and then the block.
+ *
+ * A note in the ledger marks each, so that the host can finish if the process
+ * dies, and every step can be repeated.  The notes also link a thread's dying
+ * objects into a queue, so that a chain of any length needs no stack.
+ */
+#include "gate.h"
+
+#define NOTE_HOOKED (1ULL << 62) /* a teardown hook has it */
+#define NOTE_RESUMED (1ULL << 61) /* and has given it back */
+
+#define FLUSH_BYTES (1 << 20)
+#define ADOPT_BATCH 128
+
+/* Only the host can free these. */
+#define ISA_FOR_HOST (SHARC_ISA_WEAKLY_REFERENCED | SHARC_ISA_LARGE)
+
+static void enqueue(struct seat *seat, void *object, u64 flags)
+{
+	u64 at = (char *)object - seat->base;
+
+	store(entry_of(object), SHARC_ENTRY_NOTE | flags);
+	if (seat->first_dying) {
+		__u64 *last = entry_of(seat->base + seat->last_dying);
+
+		store(last, load(last) | at);
+	} else {
+		seat->first_dying = at;
+	}
+	seat->last_dying = at;
+}
+
+/* The host may thaw the object meanwhile, but changes nothing else in a dying isa. */
+static u64 mark_dying(void *object, u64 bits)
+{
+	u64 isa = (load(isa_of(object)) | bits) & ~SHARC_ISA_FROZEN;
+
+	store(isa_of(object), isa);
+	return isa;
+}
+
+static bool has_empty_fields(const sharc_heap *heap, const void *object, u64 isa)
+{
+	const struct sharc_layout *layout = &heap->layouts[sharc_isa_class(isa)];
+
+	if (layout->size > 64 * 8 || layout->flags & SHARC_LAYOUT_TAIL)
+		return false;
+	for (u64 mask = layout->masks[0] | layout->masks[1]; mask; mask &= mask - 1)
+		if (sharc_target(load((const uint64_t *)object + __builtin_ctzll(mask))))
+			return false;
+	return true;
+}
+
+void sharc__died(struct seat *seat, void *object)
+{
+	const sharc_heap *heap = seat->heap;
+	u64 isa = load(isa_of(object));
+
+	if (isa & (ISA_FOR_HOST | SHARC_ISA_HAS_ASSOC) || heap->zombies || load(&heap->hooked) ||
+	    load(&heap->layouts[sharc_isa_class(isa)].finalizers) ||
+	    (isa & SHARC_ISA_HAS_FIELDS && !has_empty_fields(heap, object, isa)))
+		enqueue(seat, object, 0);
+	else
+		sharc__free_block(seat, object, isa);
+}
+
+/* The note goes first: once the host has the post, the block may be anybody's. */
+static void give_to_host(struct seat *seat, void *object, u64 isa)
+{
+	u64 at = (char *)object - seat->base;
+
+	/* With no host, the object stays dying, and weak loads still give NULL. */
+	if (ring_reserve(seat))
+		return;
+	seat->posted_bytes += size_of(object) + SHARC_HEADER_SIZE;
+	seat->must_flush |= isa & (SHARC_ISA_LARGE | SHARC_ISA_WATCHED) ||
+			    !(isa & SHARC_ISA_FINALIZED) || seat->posted_bytes >= FLUSH_BYTES;
+	gate_pass(seat, at);
+	store(entry_of(object), 0);
+	ring_begin(seat, 0, at, 0);
+	ring_commit(seat);
+	gate_leave(seat);
+}
+
+static void free_object(struct seat *seat, void *object)
+{
+	bool zombie = seat->heap->zombies;
+	u64 isa = mark_dying(object, SHARC_ISA_FINALIZED | (zombie ? SHARC_ISA_ZOMBIE : 0));
+
+	if (isa & ISA_FOR_HOST || zombie)
+		return give_to_host(seat, object, isa);
+	gate_pass(seat, (char *)object - seat->base);
+	store(entry_of(object), 0);
+	sharc__free_block(seat, object, isa);
+	gate_leave(seat);
+}
+
+static void destroy_fields(struct seat *seat, char *object, u64 isa)
+{
+	const struct sharc_layout *layout = &seat->heap->layouts[sharc_isa_class(isa)];
+	const __u32 *fields = fields_of(seat->heap, layout);
+	u64 count = sharc_field_count(layout, size_of(object));
+
+	for (u64 i = 0; i < count; i++) {
+		u64 place = sharc_field_at(layout, fields, i);
+		uint64_t *field = (uint64_t *)(object + (place & ~(u64)SHARC_FIELD_KIND));
+		u64 target = sharc_target(load(field));
+
+		if (!target)
+			continue;
+		if (place & SHARC_FIELD_WEAK) {
+			sharc__weak_set(seat, field, 0);
+			continue;
+		}
+		isa = gate_pass_with(seat, seat->base + target);
+		store(field, 0);
+		lower_count(seat, seat->base + target, isa, 1);
+		gate_leave(seat);
+	}
+}
+
+/* After a call to the program: whether the seat is gone, by a close or in a forked child. */
+static bool is_gone(const sharc_heap *heap, const void *object, u64 serial)
+{
+	return heap_of(object) != heap || heap->serial != serial;
+}
+
+enum outcome { FINALIZED, NOT_OURS, GONE };
+
+static enum outcome finalize(sharc_heap *heap, void *object, u32 number)
+{
+	enum outcome outcome = NOT_OURS;
+	u64 serial = heap->serial;
+
+	for (; number; number = heap->layouts[number].super) {
+		const sharc_class *cls = load(&heap->classes[number]);
+
+		if (!cls || !load(&cls->finalize))
+			continue;
+		outcome = FINALIZED;
+		mark_dying(object, SHARC_ISA_FINALIZED);
+		load (&cls->finalize)(object);
+		if (is_gone(heap, object, serial))
+			return GONE;
+	}
+	return outcome;
+}
+
+/* False if the seat is gone. */
+static bool tear_down(struct seat *seat, void *object, u64 note)
+{
+	sharc_heap *heap = seat->heap;
+	u64 isa = load(isa_of(object)), serial = heap->serial;
+	const struct sharc_hooks *hooks = note & NOTE_RESUMED ? NULL : sharc__hooks(object);
+
+	if (hooks && hooks->teardown) {
+		store(entry_of(object), SHARC_ENTRY_NOTE | NOTE_HOOKED);
+		hooks->teardown(object);
+		return !is_gone(heap, object, serial);
+	}
+	if (!(isa & SHARC_ISA_FINALIZED) && load(&heap->layouts[sharc_isa_class(isa)].finalizers)) {
+		enum outcome outcome = finalize(heap, object, sharc_isa_class(isa));
+
+		if (outcome == NOT_OURS)
+			give_to_host(seat, object, isa);
+		if (outcome != FINALIZED)
+			return outcome != GONE;
+	}
+	if (isa & SHARC_ISA_HAS_FIELDS) {
+		/* A finalizer that is defined from now on would find the fields gone. */
+		mark_dying(object, SHARC_ISA_FINALIZED);
+		destroy_fields(seat, object, isa);
+	}
+	if (load(isa_of(object)) & SHARC_ISA_HAS_ASSOC) {
+		int error = sharc__unbind_all(seat, offset_in(heap, object), SHARC_BIND_SYSTEM);
+
+		/* The host would take the next object here for the owner. */
+		if (error)
+			return true;
+	}
+	free_object(seat, object);
+	return true;
+}
+
+void sharc__drain(struct seat *seat)
+{
+	int saved = errno;
+
+	if (seat->draining)
+		return;
+	seat->draining = true;
+	while (seat->first_dying) {
+		void *object = seat->base + seat->first_dying;
+		u64 note = load(entry_of(object));
+
+		seat->first_dying = note & SHARC_OFFSET_MASK;
+		if (!tear_down(seat, object, note)) {
+			errno = saved;
+			return;
+		}
+	}
+	seat->draining = false;
+	if (seat->must_flush)
+		sharc__flush(seat);
+	errno = saved;
+}
+
+void sharc_teardown(void *object)
+{
+	sharc_heap *heap = heap_of(object);
+	u64 note = SHARC_ENTRY_NOTE | NOTE_HOOKED;
+	struct seat *seat;
+
+	if (!object || sharc__is_tagged(object))
+		return;
+	if (!heap || !cas(entry_of(object), &note, SHARC_ENTRY_NOTE)) {
+		sharc__misuse("teardown", object, "no teardown hook of this process has it");
+		return;
+	}
+	seat = must_seat_in(heap);
+	enqueue(seat, object, NOTE_RESUMED);
+	sharc__drain(seat);
+}
+
+int sharc__adopt(sharc_heap *heap)
+{
+	uint64_t objects[ADOPT_BATCH];
+	struct sharc_cmd cmd = { .data = (uintptr_t)objects, .size = sizeof(objects) };
+	const char *base = heap->base;
+	u64 serial = heap->serial;
+	struct seat *seat;
+	int error, count;
+
+	if (!load(&heap->finalizes))
+		return 0;
+	seat = seat_in(heap);
+	if (!seat)
+		return -errno;
+	/* The host remembers only the last batch, until it is noted. */
+	pthread_mutex_lock(&heap->adopt_lock);
+	gate_pass(seat, SHARC_BUSY_NOTHING);
+	error = sharc__request(heap, SHARC_OP_ADOPT, &cmd, "fetch the finalizers that are due");
+	count = error ? 0 : cmd.size / sizeof(*objects);
+	for (int i = 0; i < count; i++)
+		enqueue(seat, seat->base + objects[i], 0);
+	gate_leave(seat);
+	pthread_mutex_unlock(&heap->adopt_lock);
+	settle(seat);
+	return is_gone(heap, base, serial) ? -ECANCELED : error ?: count;
+}

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Weak fields and variables.
+ *
+ * A thread writes a weak field itself and posts the change to its ring, from
+ * which the host keeps the weak tables.  A stamp beside the offset tells one
+ * store of an address from the next.
+ *
+ * The host cannot reach a variable in a process's own memory, so a variable
+ * holds a reference to a cell: an object with one weak field, which is set once.
+ */
+#include "gate.h"
+
+#define FIELD_STAMP (~SHARC_TAGGED & ~SHARC_OFFSET_MASK)
+#define ADDRESS_MASK ((1ULL << ADDRESS_BITS) - 1)
+#define VARIABLE_STAMP (~SHARC_TAGGED & ~ADDRESS_MASK)
+#define ISA_WEAK (SHARC_ISA_WEAKLY_REFERENCED | SHARC_ISA_SHARED)
+
+static const struct sharc_class_desc cell_desc = {
+	.name = "sharc.weak_variable",
+	.size = sizeof(sharc_weak),
+	.weak = (const size_t[]){ 0 },
+	.n_weak = 1,
+	.flags = CLASS_INTERNAL,
+};
+
+static u64 next_stamp(struct seat *seat)
+{
+	return seat->stamp += 0x9e3779b97f4a7c15;
+}
+
+/* Inside the gate.  False if the object is not live. */
+static bool mark_referenced(void *object)
+{
+	u64 isa = load(isa_of(object));
+
+	while (sharc_isa_live(isa))
+		if ((isa & ISA_WEAK) == ISA_WEAK || cas(isa_of(object), &isa, isa | ISA_WEAK))
+			return true;
+	return false;
+}
+
+int sharc__weak_set(struct seat *seat, uint64_t *field, u64 bits)
+{
+	u64 target = sharc_target(bits);
+	uint64_t old;
+	bool stored;
+
+	if (target)
+		bits |= next_stamp(seat) & FIELD_STAMP;
+	do {
+		int error = ring_reserve(seat);
+
+		if (unlikely(error))
+			return error;
+		old = load(field);
+		stored = false;
+		if (!gate_enter_both(seat, target, sharc_target(old))) {
+			sharc__gate_wait(seat);
+			continue;
+		}
+		if (target && !mark_referenced(seat->base + target)) {
+			gate_leave_both(seat);
+			return -ESTALE;
+		}
+		if (target || sharc_target(old))
+			ring_begin(seat, (char *)field - seat->base, sharc_target(old), target);
+		stored = cas(field, &(uint64_t){ old }, bits);
+		if (target || sharc_target(old))
+			ring_commit(seat);
+		gate_leave_both(seat);
+	} while (unlikely(!stored));
+	return 0;
+}
+
+static int store_field(sharc_heap *heap, sharc_weak *weak, void *value)
+{
+	struct seat *seat = seat_in(heap);
+	uint64_t bits;
+	int error;
+
+	if (!seat || sharc__encode(heap, value, &bits))
+		return -errno;
+	/* With no host, nothing would clear the field. */
+	error = sharc_target(bits) ? -load(&heap->link.broken) : 0;
+	error = error ?: sharc__weak_set(seat, &weak->bits, bits);
+	if (error && error != -ESTALE)
+		sharc__link_fail(&heap->link, error, "register a weak reference");
+	return error;
+}
+
+static sharc_weak *cell_of(u64 bits)
+{
+	return bits & SHARC_TAGGED ? NULL : (sharc_weak *)(uintptr_t)(bits & ADDRESS_MASK);
+}
+
+static int store_variable(sharc_weak *weak, void *value)
+{
+	sharc_heap *heap = heap_of(value);
+	u64 bits = (uintptr_t)value;
+	sharc_weak *cell;
+
+	if (heap) {
+		const sharc_class *cls = sharc__builtin(heap, BUILTIN_CELL, &cell_desc);
+		int error;
+
+		cell = cls ? sharc_new(cls) : NULL;
+		error = cell ? store_field(heap, cell, value) : -errno;
+		if (error) {
+			sharc_release(cell);
+			return error;
+		}
+		bits = (uintptr_t)cell | (next_stamp(seat_in(heap)) & VARIABLE_STAMP);
+	} else if (value && !sharc__is_tagged(value)) {
+		return sharc__fail(EXDEV, "%p is in no open heap", value);
+	}
+	cell = cell_of(__atomic_exchange_n(&weak->bits, bits, __ATOMIC_SEQ_CST));
+	if (heap_of(cell))
+		sharc_release(cell);
+	return 0;
+}
+
+/* Gives -ESTALE, unreported, for an object that cannot be weakly referenced. */
+static int store_weak(sharc_weak *weak, void *value)
+{
+	const sharc_heap *home = heap_of(value);
+	sharc_heap *heap = heap_of(weak);
+
+	if (home) {
+		const struct sharc_hooks *hooks = load(&home->hooked) ? sharc__hooks(value) : NULL;
+
+		if (!is_block(home, value) ||
+		    (hooks && hooks->allows_weak && !hooks->allows_weak(value)))
+			return -ESTALE;
+	}
+	return heap ? store_field(heap, weak, value) : store_variable(weak, value);
+}
+
+static int check_and_store(sharc_weak *weak, void *value, bool or_null)
+{
+	int error;
+
+	if (!weak)
+		return sharc__fail(EFAULT, "the weak variable is NULL");
+	if (heap_of(weak) && !sharc__field_heap(weak, SHARC_FIELD_WEAK))
+		return -errno;
+	error = store_weak(weak, value);
+	if (likely(error != -ESTALE))
+		return error;
+	if (!is_block(heap_of(value), value) || !sharc_isa_valid(load(isa_of(value))) ||
+	    load(isa_of(value)) & SHARC_ISA_ZOMBIE)
+		return sharc__dead("weak store", value);
+	if (or_null)
+		return store_weak(weak, NULL);
+	if (sharc__is_dying(value))
+		return sharc__dead("weak store", value);
+	return sharc__misuse("weak store", value, "its class does not allow weak references");
+}
+
+int sharc_weak_store(sharc_weak *weak, void *value)
+{
+	return check_and_store(weak, value, false);
+}
+
+int sharc_weak_store_or_null(sharc_weak *weak, void *value)
+{
+	return check_and_store(weak, value, true);
+}
+
+static void *ask_hook(void *object)
+{
+	const struct sharc_hooks *hooks = sharc__hooks(object);
+
+	if (!hooks || !hooks->retain_weak || hooks->retain_weak(object))
+		return object;
+	sharc_default_release(object);
+	return NULL;
+}
+
+static out_of_line void *load_slow(const sharc_weak *weak)
+{
+	for (;;) {
+		u64 own = load(&weak->bits), bits = own;
+		sharc_heap *heap = heap_of(weak);
+		const sharc_weak *field = weak;
+		void *object;
+
+		if (!heap) {
+			field = cell_of(own);
+			heap = heap_of(field);
+			if (!heap)
+				return field ? NULL : (void *)(uintptr_t)own;
+			bits = load(&field->bits);
+			if (load(&weak->bits) != own)
+				continue;
+			object = load_held(heap, bits);
+			if (object)
+				return object;
+		}
+		object = sharc__decode(heap, bits);
+		if (!sharc_target(bits))
+			return object;
+		switch (sharc__load_once(heap, &field->bits, bits, &weak->bits, own)) {
+		case LOAD_DONE:
+			return unlikely(load(&heap->hooked)) ? ask_hook(object) : object;
+		case LOAD_REFUSED:
+			return NULL;
+		case LOAD_CHANGED:
+			break;
+		}
+	}
+}
+
+void *sharc_weak_load(const sharc_weak *weak)
+{
+	const sharc_heap *heap = heap_of(weak);
+	void *object = likely(heap) ? load_held(heap, load(&weak->bits)) : NULL;
+
+	return likely(object) ? object : load_slow(weak);
+}

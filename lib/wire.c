@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+/* Packets and addresses of keepers, for both ends. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "wire.h"
+
+union control {
+	struct cmsghdr aligned;
+	char bytes[CMSG_SPACE(WIRE_DESCRIPTORS * sizeof(int)) + CMSG_SPACE(sizeof(struct ucred))];
+};
+
+int sharc__wire_send(int socket, const struct wire_header *header, const void *data, size_t size,
+		     const struct descriptors *fds)
+{
+	struct iovec parts[] = { { (void *)header, sizeof(*header) }, { (void *)data, size } };
+	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2 };
+	union control control = { .bytes = { 0 } };
+
+	if (fds->count) {
+		message.msg_control = &control;
+		message.msg_controllen = CMSG_SPACE(fds->count * sizeof(int));
+		control.aligned.cmsg_len = CMSG_LEN(fds->count * sizeof(int));
+		control.aligned.cmsg_level = SOL_SOCKET;
+		control.aligned.cmsg_type = SCM_RIGHTS;
+		memcpy(CMSG_DATA(&control.aligned), fds->fd, fds->count * sizeof(int));
+	}
+	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) < 0 ? -errno : 0;
+}
+
+static void take_descriptors(const struct cmsghdr *part, struct descriptors *fds)
+{
+	for (size_t at = 0; at < part->cmsg_len - CMSG_LEN(0); at += sizeof(int)) {
+		int fd;
+
+		memcpy(&fd, CMSG_DATA(part) + at, sizeof(fd));
+		if (fds->count < WIRE_DESCRIPTORS)
+			fds->fd[fds->count++] = fd;
+		else
+			close(fd);
+	}
+}
+
+ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, size_t room,
+			    struct descriptors *fds, pid_t *sender)
+{
+	struct iovec parts[] = { { header, sizeof(*header) }, { data, room } };
+	union control control;
+	struct msghdr message = {
+		.msg_iov = parts,
+		.msg_iovlen = 2,
+		.msg_control = &control,
+		.msg_controllen = sizeof(control),
+	};
+	ssize_t length = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+
+	fds->count = 0;
+	if (length < 0)
+		return errno == ECONNRESET ? -EPIPE : -errno;
+	for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part;
+	     part = CMSG_NXTHDR(&message, part)) {
+		if (part->cmsg_type == SCM_RIGHTS)
+			take_descriptors(part, fds);
+		else if (part->cmsg_type == SCM_CREDENTIALS && sender)
+			memcpy(sender, CMSG_DATA(part) + offsetof(struct ucred, pid), sizeof(*sender));
+	}
+	if (length >= (ssize_t)sizeof(*header) && !(message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
+		return length - sizeof(*header);
+	sharc__descriptors_close(fds);
+	if (message.msg_flags & MSG_CTRUNC)
+		return -EMFILE;
+	return length ? -EPROTO : -EPIPE;
+}
+
+/* A name can be longer than an address, so the address has its 128-bit FNV-1a hash. */
+socklen_t sharc__wire_address(struct sockaddr_un *address, const char *name)
+{
+	__uint128_t hash = (__uint128_t)0x6c62272e07bb0142 << 64 | 0x62b821756295c58d;
+
+	while (*name)
+		hash = (hash ^ (unsigned char)*name++) * ((__uint128_t)1 << 88 | 0x13b);
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	return offsetof(struct sockaddr_un, sun_path) + 1 +
+	       sprintf(address->sun_path + 1, "sharc/%u/%016" PRIx64 "%016" PRIx64, geteuid(),
+		       (uint64_t)(hash >> 64), (uint64_t)hash);
+}
+
+void sharc__descriptors_close(struct descriptors *fds)
+{
+	while (fds->count)
+		close(fds->fd[--fds->count]);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Commands on a keeper's socket.  Each packet is a struct wire_header and then
+ * the payload, and each request but SHARC_OP_JOIN gets one reply.  What the
+ * module passes as a descriptor's number or an mmap offset goes as SCM_RIGHTS.
+ */
+#ifndef SHARC_WIRE_H
+#define SHARC_WIRE_H
+
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <uapi/sharc.h>
+
+#pragma GCC visibility push(hidden)
+
+struct wire_header {
+	uint32_t op;
+	int32_t error;
+	struct sharc_cmd cmd;
+};
+
+#define WIRE_DESCRIPTORS 3
+
+struct descriptors {
+	unsigned int count;
+	int fd[WIRE_DESCRIPTORS];
+};
+
+/* The descriptor on which a new keeper finds its first client. */
+#define KEEPER_FIRST_CLIENT 3
+
+int sharc__wire_send(int socket, const struct wire_header *header, const void *data, size_t size,
+		     const struct descriptors *fds);
+/* Gives the size of the payload, -EPIPE at the end, or another -errno.  @sender may be NULL. */
+ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, size_t room,
+			    struct descriptors *fds, pid_t *sender);
+/* The abstract address of this user's keeper for the heap @name. */
+socklen_t sharc__wire_address(struct sockaddr_un *address, const char *name);
+void sharc__descriptors_close(struct descriptors *fds);
+
+#pragma GCC visibility pop
+
+#endif
