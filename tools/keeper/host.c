@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: MIT
+/* What the core needs of a host, from memfd and libc. */
+#include <fcntl.h>
+#include <linux/membarrier.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <syslog.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "keeper.h"
+
+#define FIXED_SIZE (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+
+static struct host_file *create(const char *name, u64 size, u64 mapped_size, int seals)
+{
+	struct host_file *file = malloc(sizeof(*file));
+
+	if (!file)
+		return NULL;
+	file->fd = memfd_create(name, MFD_ALLOW_SEALING);
+	file->mapped_size = mapped_size;
+	file->mapped = MAP_FAILED;
+	if (file->fd >= 0 && !ftruncate(file->fd, size))
+		file->mapped = mmap(NULL, mapped_size, PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_NORESERVE, file->fd, 0);
+	if (file->mapped != MAP_FAILED && !madvise(file->mapped, mapped_size, MADV_DONTDUMP) &&
+	    !fcntl(file->fd, F_ADD_SEALS, seals))
+		return file;
+	host_file_destroy(file);
+	return NULL;
+}
+
+struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 pinnable)
+{
+	return create(name, size, pinnable, FIXED_SIZE);
+}
+
+void host_file_destroy(struct host_file *file)
+{
+	if (file->mapped != MAP_FAILED)
+		munmap(file->mapped, file->mapped_size);
+	if (file->fd >= 0)
+		close(file->fd);
+	free(file);
+}
+
+u64 *host_pin(struct host_file *file, u64 offset)
+{
+	return (u64 *)(file->mapped + offset);
+}
+
+void host_unpin(u64 *window)
+{
+}
+
+int host_read(struct host_file *file, u64 offset, void *data, size_t size)
+{
+	return pread(file->fd, data, size, offset) == (ssize_t)size ? 0 : -EIO;
+}
+
+int host_write(struct host_file *file, u64 offset, const void *data, size_t size)
+{
+	return pwrite(file->fd, data, size, offset) == (ssize_t)size ? 0 : -ENOMEM;
+}
+
+u64 host_next_data(struct host_file *file, u64 offset)
+{
+	off_t data = lseek(file->fd, offset, SEEK_DATA);
+
+	return data < 0 ? U64_MAX : (u64)data;
+}
+
+int host_commit(struct host_file *file, u64 offset, u64 size)
+{
+	return TEMP_FAILURE_RETRY(fallocate(file->fd, 0, offset, size)) ? -ENOMEM : 0;
+}
+
+int host_punch(struct host_file *file, u64 offset, u64 size)
+{
+	return fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size) ? -EIO : 0;
+}
+
+/* The keeper's own mapping stays writable; no later one can be. */
+int host_tables_create(struct heap *heap, u64 size)
+{
+	keeper.tables = create("sharc-tables", size, size, FIXED_SIZE | F_SEAL_FUTURE_WRITE);
+	return keeper.tables ? 0 : -ENOMEM;
+}
+
+int host_tables_commit(struct heap *heap, u64 offset, u64 size)
+{
+	return host_commit(keeper.tables, offset, size);
+}
+
+void *host_table(struct heap *heap, u64 offset)
+{
+	return keeper.tables->mapped + offset;
+}
+
+void *host_alloc(struct heap *heap, size_t size)
+{
+	return calloc(1, size);
+}
+
+void host_free(struct heap *heap, void *memory, size_t size)
+{
+	free(memory);
+}
+
+void host_lock(struct heap *heap, unsigned int lock)
+{
+}
+
+void host_unlock(struct heap *heap, unsigned int lock)
+{
+}
+
+/* Without it a count could come out too low.  Clients survive their keeper's end; not that. */
+void host_barrier(void)
+{
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0))
+		abort();
+}
+
+void host_yield(void)
+{
+}
+
+u64 host_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000;
+}
+
+u32 host_page_size(void)
+{
+	return getpagesize();
+}
+
+u64 host_ram(void)
+{
+	return (u64)sysconf(_SC_PHYS_PAGES) * getpagesize();
+}
+
+void host_log(struct heap *heap, const char *message)
+{
+	syslog(LOG_WARNING, "%s", message);
+}
+
+void host_trace(struct heap *heap, u32 kind, u64 object, u64 value)
+{
+}

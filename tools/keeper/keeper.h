@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/* The keeper: the core in a process of its own, with one thread and one heap. */
+#ifndef KEEPER_H
+#define KEEPER_H
+
+#include <core/core.h>
+
+#include "../../lib/wire.h"
+
+/* Something that the loop waits on. */
+struct source {
+	int fd;
+	void (*ready)(struct source *source);
+};
+
+struct session {
+	struct source source;
+	enum {
+		FIRST, /* may create the heap */
+		BY_NAME,
+		INVITED,
+		INVITATION,
+		UNBORN, /* a fork's, until it is claimed */
+		OBSERVER,
+		CLIENT,
+	} role;
+	bool by_name; /* only those may unlink */
+	struct process *process;
+};
+
+struct process {
+	struct client client;
+	struct session *session; /* NULL once its socket is closed */
+	struct source pidfd;
+	int canary;
+	int eventfd;
+	pid_t pid;
+	char comm[HOST_COMM_SIZE];
+	u64 comm_at; /* when to read it again */
+	u32 probe_delay;
+};
+
+struct host_file {
+	int fd;
+	char *mapped;
+	u64 mapped_size;
+};
+
+extern struct keeper {
+	struct heap heap;
+	struct host_file *tables;
+	bool created;
+	unsigned int living;
+	struct source listener; /* for the name; fd is -1 once that is unlinked */
+	u64 work_at;
+	u64 probe_at;
+} keeper;
+
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+/* main.c */
+int source_add(struct source *source);
+void source_close(struct source *source);
+/* Whether the heap has no reason left to exist.  If so, its name is free from now on. */
+bool keeper_is_over(void);
+
+/* session.c */
+/* Takes over @fd, on failure too. */
+struct session *session_add(int fd, int role);
+
+/* process.c */
+int process_attach(struct session *session);
+int process_fork(struct process *parent, struct session *child);
+/* Takes the pidfd and the canary out of @fds. */
+int process_identify(struct process *process, struct descriptors *fds, pid_t pid, u32 own_pid);
+void process_end(struct process *process);
+void process_hung_up(struct process *process);
+/* Finds deaths that the loop has not seen yet; with @all, even past a process that lives. */
+void process_poll(bool all);
+/* Looks again at those that closed their socket and lived on. */
+void process_probe(void);
+
+#endif

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Attached processes, and learning of their end.  A pidfd reports an exit.  A
+ * closed socket may be an exec or a stray close(); the canary tells them apart,
+ * because it cannot be sealed while the process that mapped it has its memory.
+ */
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "keeper.h"
+
+#define MAX_PROBE_DELAY_MS 1000
+
+static struct process *process_of(const struct client *client)
+{
+	return container_of(client, struct process, client);
+}
+
+#define for_each_living(process)                                                        \
+	for (struct client *each = keeper.heap.clients; each; each = each->next)       \
+		if (((process) = process_of(each)), !each->dead)
+
+static int add(struct session *session, struct process *parent)
+{
+	struct process *process = calloc(1, sizeof(*process));
+	int error;
+
+	if (!process)
+		return -ENOMEM;
+	error = parent ? client_fork(&parent->client, &process->client) :
+			 client_attach(&keeper.heap, &process->client);
+	if (error) {
+		free(process);
+		return error;
+	}
+	process->pidfd.fd = process->canary = process->eventfd = -1;
+	process->session = session;
+	session->process = process;
+	keeper.living++;
+	return 0;
+}
+
+int process_attach(struct session *session)
+{
+	return add(session, NULL);
+}
+
+int process_fork(struct process *parent, struct session *child)
+{
+	int error = add(child, parent);
+
+	if (!error)
+		memcpy(child->process->comm, parent->comm, sizeof(parent->comm));
+	return error;
+}
+
+void process_end(struct process *process)
+{
+	if (process->client.dead)
+		return;
+	if (process->session)
+		process->session->process = NULL;
+	process->session = NULL;
+	source_close(&process->pidfd);
+	keeper.living--;
+	client_died(&process->client);
+	host_schedule(&keeper.heap, 0);
+}
+
+static void exited(struct source *pidfd)
+{
+	process_end(container_of(pidfd, struct process, pidfd));
+}
+
+static void read_comm(struct process *process)
+{
+	char path[32], comm[HOST_COMM_SIZE];
+	ssize_t length;
+	int fd;
+
+	sprintf(path, "/proc/%d/comm", process->pid);
+	fd = open(path, O_RDONLY);
+	if (fd < 0)
+		return;
+	length = read(fd, comm, sizeof(comm));
+	close(fd);
+	if (length > 0) {
+		comm[length - 1] = 0;
+		memcpy(process->comm, comm, length);
+	}
+}
+
+int process_identify(struct process *process, struct descriptors *fds, pid_t pid, u32 own_pid)
+{
+	if (fds->count != 2)
+		return -EINVAL;
+	process->pidfd = (struct source){ fds->fd[0], exited };
+	process->canary = fds->fd[1];
+	fds->count = 0;
+	process->pid = pid;
+	process->client.pid = own_pid;
+	read_comm(process);
+	return source_add(&process->pidfd);
+}
+
+static bool is_readable(int fd, short events)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = events }, 1, 0) == 1;
+}
+
+static bool is_over(const struct process *process)
+{
+	if (process->canary < 0)
+		return !process->session || is_readable(process->session->source.fd, 0);
+	return !fcntl(process->canary, F_ADD_SEALS, F_SEAL_WRITE) ||
+	       is_readable(process->pidfd.fd, POLLIN);
+}
+
+static void probe(struct process *process)
+{
+	if (is_over(process))
+		return process_end(process);
+	process->probe_delay = MIN(2 * process->probe_delay + 1, MAX_PROBE_DELAY_MS);
+	keeper.probe_at = MIN(keeper.probe_at, host_now() + process->probe_delay);
+}
+
+void process_hung_up(struct process *process)
+{
+	process->session = NULL;
+	probe(process);
+}
+
+void process_probe(void)
+{
+	struct process *process;
+
+	keeper.probe_at = U64_MAX;
+	for_each_living(process)
+		if (!process->session)
+			probe(process);
+}
+
+void process_poll(bool all)
+{
+	struct process *process;
+
+	for_each_living(process) {
+		if (is_over(process))
+			process_end(process);
+		else if (!all)
+			return;
+	}
+}
+
+u32 host_identify(const struct client *client, char comm[HOST_COMM_SIZE])
+{
+	struct process *process = process_of(client);
+
+	/* A dump asks once for each object that the process holds. */
+	if (!client->dead && host_now() >= process->comm_at) {
+		read_comm(process);
+		process->comm_at = host_now() + 100;
+	}
+	memcpy(comm, process->comm, HOST_COMM_SIZE);
+	return process->pid;
+}
+
+void host_notify(struct client *client)
+{
+	if (process_of(client)->eventfd >= 0)
+		eventfd_write(process_of(client)->eventfd, 1);
+}
+
+void host_client_gone(struct client *client)
+{
+	struct process *process = process_of(client);
+
+	if (process->canary >= 0)
+		close(process->canary);
+	if (process->eventfd >= 0)
+		close(process->eventfd);
+	free(process);
+}
