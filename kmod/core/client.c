@@ -2,6 +2,11 @@
 /* Attaching a process to a heap, by open or by fork. */
 #include "internal.h"
 
+static u64 generation_of(u32 id)
+{
+	return SHARC_TABLES_GENERATIONS + id * sizeof(u16);
+}
+
 int client_attach(struct heap *heap, struct client *client)
 {
 	u32 id = 1;
@@ -10,6 +15,8 @@ int client_attach(struct heap *heap, struct client *client)
 		id++;
 	if (id > SHARC_MAX_CLIENTS)
 		return -EDQUOT;
+	if (host_tables_commit(heap, generation_of(id), sizeof(u16)))
+		return -ENOMEM;
 	client->ledger = host_file_create(heap, "sharc-ledger", heap->config.ledger_size,
 					  SHARC_LEDGER_ENTRIES);
 	if (!client->ledger)
@@ -57,6 +64,15 @@ void client_remove(struct client *client)
 	watch_forget(client);
 	client_unlink(client);
 	host_client_gone(client);
+}
+
+void client_announce_end(struct client *client)
+{
+	struct heap *heap = client->heap;
+	u16 *generation = host_table(heap, generation_of(client->id));
+
+	shared_store(generation, *generation + 1);
+	shared_store(&heap->tables->departures, heap->tables->departures + 1);
 }
 
 void client_died(struct client *client)

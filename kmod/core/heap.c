@@ -71,7 +71,7 @@ int heap_create(struct heap *heap, const struct sharc_open *open, u32 flags, u64
 	if (!heap->scratch || !heap->used || !heap->arena || log_init(heap) ||
 	    host_commit(heap->arena, 0, HOST_WINDOW) ||
 	    host_tables_create(heap, config->tables_size) ||
-	    host_tables_commit(heap, 0, SHARC_TABLES_LAYOUTS))
+	    host_tables_commit(heap, 0, SHARC_TABLES_GENERATIONS))
 		return -ENOMEM;
 	heap->tables = host_table(heap, 0);
 	heap->tables->page_size = heap->page_size;

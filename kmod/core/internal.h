@@ -324,6 +324,8 @@ int op_adopt(struct request *request);
 /* client.c and reap.c */
 /* The client with the lowest number above @id, or NULL. */
 struct client *client_after(struct heap *heap, u64 id);
+/* Lets clients see that what it owed to their work queues is up for taking. */
+void client_announce_end(struct client *client);
 void client_remove(struct client *client);
 /* Spends @budget; true once no dead client is left. */
 bool reap_step(struct heap *heap, s64 *budget);

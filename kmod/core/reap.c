@@ -84,6 +84,7 @@ static void start_reaping(struct heap *heap)
 			continue;
 		client->reaping = true;
 		heap->n_reaping++;
+		client_announce_end(client);
 		ring_drain_client(client);
 		class_count_finalizers(heap, client, -1);
 		teardown_requeue_due(heap);

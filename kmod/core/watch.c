@@ -95,23 +95,30 @@ static bool word_changed(struct heap *heap, const struct watch *watch)
 	return watch->word && arena_load(heap, watch->word) != watch->expected;
 }
 
-void watch_tick(struct heap *heap)
+static void fire_words(struct heap *heap, bool all)
 {
 	struct watch *watch, *next;
 	struct client *client;
-	u64 now, step = 0;
+	u64 step = 0;
+
+	for_each_client(heap, client) {
+		for (watch = client->watches; watch; watch = next, breathe(step++)) {
+			next = watch->next;
+			if (all ? watch->word : word_changed(heap, watch))
+				watch_fire(heap, watch->binding);
+		}
+	}
+}
+
+void watch_tick(struct heap *heap)
+{
+	u64 now;
 
 	if (!heap->word_watches)
 		return;
 	now = host_now();
 	if (now >= heap->poll_at) {
-		for_each_client(heap, client) {
-			for (watch = client->watches; watch; watch = next, breathe(step++)) {
-				next = watch->next;
-				if (word_changed(heap, watch))
-					watch_fire(heap, watch->binding);
-			}
-		}
+		fire_words(heap, false);
 		heap->poll_at = now + POLL_MS;
 	}
 	host_schedule(heap, heap->poll_at - now);
@@ -211,6 +218,9 @@ void watch_broadcast(struct heap *heap, bool due)
 {
 	struct client *client;
 
+	/* A work queue may have something to deliver again. */
+	if (!due && heap->word_watches)
+		fire_words(heap, true);
 	for_each_client(heap, client) {
 		if (client->listening && !client->reaping && !(due && client->due)) {
 			client->due |= due;

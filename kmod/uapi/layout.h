@@ -384,10 +384,12 @@ struct sharc_tables {
 	__u32 classes;
 	__u32 pages_end; /* no page has been made from this unit on */
 	__u32 trim_at; /* ask for SHARC_OP_TRIM past this many empty pages */
+	__u32 departures; /* raised after each generation */
 };
 
 #define SHARC_TABLES_STRIPES 0x1000ULL
-#define SHARC_TABLES_LAYOUTS 0x2000ULL
+#define SHARC_TABLES_GENERATIONS 0x2000ULL /* a __u16 for each client number: how many have gone */
+#define SHARC_TABLES_LAYOUTS 0x6000ULL
 #define SHARC_TABLES_UNITS 0x200000ULL
 
 /*

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+
+obj-m := sharc.o
+
+sharc-y := $(addprefix kmod/,main.o session.o registry.o process.o memory.o read.o)
+sharc-y += $(addprefix kmod/core/,binding.o check.o class.o client.o command.o count.o dump.o \
+	heap.o ledger.o log.o map.o name.o object.o page.o reap.o repair.o ring.o scan.o space.o \
+	span.o stats.o table.o teardown.o text.o trim.o vec.o watch.o weak.o window.o)
+
+# For the tracepoints.
+ccflags-y := -I$(src)/kmod

@@ -1,0 +1,344 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Commands, by ioctl or io_uring, and those among them that are the host's own. */
+#include <linux/anon_inodes.h>
+#include <linux/cred.h>
+#include <linux/file.h>
+#include <linux/random.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "module.h"
+#include "trace.h"
+
+struct call {
+	struct file *file;
+	struct session *session;
+	u32 op;
+	struct sharc_cmd cmd;
+	void *data;
+	struct file *given; /* gets the descriptor cmd.result, once the caller is sure to learn it */
+};
+
+static struct session *session_create(void)
+{
+	struct session *session = kzalloc(sizeof(*session), GFP_KERNEL_ACCOUNT);
+
+	if (session)
+		mutex_init(&session->lock);
+	return session;
+}
+
+int session_open(struct inode *inode, struct file *file)
+{
+	file->private_data = session_create();
+	return file->private_data ? stream_open(inode, file) : -ENOMEM;
+}
+
+int session_release(struct inode *inode, struct file *file)
+{
+	struct session *session = file->private_data;
+
+	if (session->process) {
+		/* Without an address space, nothing else would ever end it. */
+		if (!session->process->mm)
+			process_end(session->process);
+		process_put(session->process);
+		fput(session->arena);
+		fput(session->ledger);
+	}
+	if (session->heap)
+		heap_put(session->heap);
+	kvfree(session->reader);
+	kfree(session);
+	return 0;
+}
+
+static void set_role(struct session *session, enum role role)
+{
+	/* Pairs with session_role(). */
+	smp_store_release(&session->role, role);
+}
+
+static int find_heap(struct call *call, bool hold)
+{
+	struct session *session = call->session;
+	kuid_t uid = call->file->f_cred->euid;
+	struct sharc_cmd *cmd = &call->cmd;
+	struct kernel_heap *heap;
+
+	if (session->role == ROLE_INVITED && cmd->flags & SHARC_OPEN_INVITED) {
+		atomic_t *holders = &session->heap->holders;
+
+		return (hold ? atomic_inc_not_zero(holders) : atomic_read(holders)) ? 0 : -ENOENT;
+	}
+	if (session->role != ROLE_NEW)
+		return -EINVAL;
+	if (cmd->flags & SHARC_OPEN_NEXT)
+		heap = registry_next(uid, cmd->key) ?: ERR_PTR(-ENOENT);
+	else
+		heap = registry_open(uid, cmd, call->data, hold);
+	if (IS_ERR(heap))
+		return PTR_ERR(heap);
+	if (cmd->flags & SHARC_OPEN_NEXT)
+		cmd->key = heap->serial;
+	session->heap = heap;
+	session->by_name = !(cmd->flags & SHARC_OPEN_INVITED);
+	return 0;
+}
+
+/* The claim comes first because any signal can fail it, and the caller then asks again. */
+static int open_as_client(struct call *call)
+{
+	struct process *process = process_create();
+	struct session *session = call->session;
+	int error;
+
+	if (!process)
+		return -ENOMEM;
+	error = process_claim(process, call->cmd.object);
+	if (!error)
+		error = find_heap(call, true) ?: process_attach(session, process, NULL);
+	if (error)
+		process_abandon(process);
+	if (error && session->role == ROLE_NEW && session->heap) {
+		heap_put(session->heap);
+		session->heap = NULL;
+	}
+	return error;
+}
+
+static int op_open(struct call *call)
+{
+	bool observe = call->cmd.flags & SHARC_OPEN_OBSERVE;
+	struct session *session = call->session;
+	struct sharc_open *open = call->data;
+	int error = heap_check_open(&call->cmd, open);
+
+	if (!error)
+		error = observe ? find_heap(call, false) : open_as_client(call);
+	if (error)
+		return error;
+	*open = session->heap->core.config;
+	open->client = observe ? 0 : session->process->core.id;
+	session->token = get_random_u64();
+	call->cmd.token = session->token;
+	set_role(session, observe ? ROLE_OBSERVER : ROLE_CLIENT);
+	return 0;
+}
+
+static int op_claim(struct call *call)
+{
+	struct session *session = call->session;
+	int error = session->role == ROLE_UNBORN ? process_claim(session->process, call->cmd.object) :
+						   -EINVAL;
+
+	if (error)
+		return error;
+	call->cmd.result = session->process->core.id;
+	set_role(session, ROLE_CLIENT);
+	return 0;
+}
+
+/* Makes a session on the caller's heap, and reserves a descriptor for it. */
+static struct session *give_session(struct call *call, enum role role)
+{
+	struct session *session = session_create();
+	struct file *file;
+	int fd;
+
+	if (!session)
+		return ERR_PTR(-ENOMEM);
+	file = anon_inode_getfile("[sharc]", &sharc_fops, session, O_RDWR);
+	if (IS_ERR(file)) {
+		kfree(session);
+		return ERR_CAST(file);
+	}
+	session->role = role;
+	session->heap = call->session->heap;
+	kref_get(&session->heap->ref);
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	if (fd < 0) {
+		fput(file);
+		return ERR_PTR(fd);
+	}
+	call->given = file;
+	call->cmd.result = fd;
+	return session;
+}
+
+static int op_fork(struct call *call)
+{
+	struct session *child = give_session(call, ROLE_UNBORN);
+	struct process *process;
+	int error = -ESTALE;
+
+	if (IS_ERR(child))
+		return PTR_ERR(child);
+	child->token = call->session->token;
+	child->by_name = call->session->by_name;
+	process = process_create();
+	if (!process)
+		return -ENOMEM;
+	if (atomic_inc_not_zero(&child->heap->holders))
+		error = process_attach(child, process, call->session->process);
+	if (error)
+		process_abandon(process);
+	return error;
+}
+
+static int op_detach(struct session *session)
+{
+	struct kernel_heap *heap = session->heap;
+
+	WRITE_ONCE(session->process->core.left, true);
+	process_end(session->process);
+	/* So that a loop of opens and closes cannot outrun the freeing. */
+	if (!atomic_read(&heap->holders))
+		flush_delayed_work(&heap->work);
+	return 0;
+}
+
+static int run_for_client(struct call *call)
+{
+	struct session *session = call->session;
+
+	switch (call->op) {
+	case SHARC_OP_FORK:
+		return op_fork(call);
+	case SHARC_OP_DETACH:
+		return op_detach(session);
+	case SHARC_OP_INVITE:
+		return PTR_ERR_OR_ZERO(give_session(call, ROLE_INVITATION));
+	case SHARC_OP_EXPOSE:
+		registry_expose(session->heap, call->data);
+		return 0;
+	case SHARC_OP_NOTIFY:
+		return process_listen(session->process, call->cmd.key);
+	default:
+		return -EINVAL;
+	}
+}
+
+static int run_in_core(struct call *call, const struct command *command)
+{
+	struct process *process = call->session->process;
+	struct kernel_heap *heap = call->session->heap;
+	bool shared = command->traits & COMMAND_SHARED;
+	struct request request = {
+		.heap = &heap->core,
+		.client = process ? &process->core : NULL,
+		.cmd = &call->cmd,
+		.data = call->data,
+	};
+	int error = heap_lock(heap, shared);
+
+	if (error)
+		return error;
+	error = command_run(command, &request);
+	heap_unlock(heap, shared);
+	return error;
+}
+
+static int change_role(struct call *call)
+{
+	int error = mutex_lock_killable(&call->session->lock);
+
+	if (error)
+		return error;
+	error = call->op == SHARC_OP_OPEN ? op_open(call) : op_claim(call);
+	mutex_unlock(&call->session->lock);
+	return error;
+}
+
+static int run(struct call *call, const struct command *command)
+{
+	struct session *session = call->session;
+	enum role role = session_role(session);
+	int error;
+
+	if (call->op == SHARC_OP_OPEN || call->op == SHARC_OP_CLAIM)
+		return change_role(call);
+	if (call->op == SHARC_OP_JOIN && role == ROLE_INVITATION)
+		return PTR_ERR_OR_ZERO(give_session(call, ROLE_INVITED));
+	if (role < ROLE_OBSERVER || call->cmd.token != session->token)
+		return -EBADF;
+	if (role == ROLE_CLIENT && !READ_ONCE(session->process->alive))
+		return -ESTALE;
+	if (role == ROLE_CLIENT && session->process->mm != current->mm)
+		return -EPERM;
+
+	if (command->run)
+		error = run_in_core(call, command);
+	else if (call->op == SHARC_OP_UNLINK)
+		error = session->by_name ? registry_unlink(session->heap) : -EPERM;
+	else
+		error = role == ROLE_CLIENT ? run_for_client(call) : -EPERM;
+	trace_sharc_command(session->heap->serial, command->name, call->cmd.object, error);
+	return error;
+}
+
+static int run_and_copy(struct call *call, const struct command *command,
+			struct sharc_cmd __user *user_cmd)
+{
+	void __user *user_data = u64_to_user_ptr(call->cmd.data);
+	int error;
+
+	if (command->traits & COMMAND_IN && copy_from_user(call->data, user_data, call->cmd.size))
+		return -EFAULT;
+	error = run(call, command);
+	if (error)
+		return error;
+	if (command->traits & COMMAND_OUT && copy_to_user(user_data, call->data, call->cmd.size))
+		return -EFAULT;
+	return copy_to_user(user_cmd, &call->cmd, sizeof(call->cmd)) ? -EFAULT : 0;
+}
+
+static const struct command *command_of(unsigned int number)
+{
+	return number == SHARC_IOCTL(_IOC_NR(number)) ? command_find(_IOC_NR(number)) : NULL;
+}
+
+long session_ioctl(struct file *file, unsigned int number, unsigned long argument)
+{
+	struct call call = { .file = file, .session = file->private_data, .op = _IOC_NR(number) };
+	struct sharc_cmd __user *user_cmd = (void __user *)argument;
+	const struct command *command = command_of(number);
+	int error;
+
+	if (!command)
+		return -ENOTTY;
+	if (copy_from_user(&call.cmd, user_cmd, sizeof(call.cmd)))
+		return -EFAULT;
+	error = command_check(command, &call.cmd);
+	if (error)
+		return error;
+	call.data = call.cmd.size ? kvzalloc(call.cmd.size, GFP_KERNEL_ACCOUNT) : ZERO_SIZE_PTR;
+	if (!call.data)
+		return -ENOMEM;
+	error = run_and_copy(&call, command, user_cmd);
+	if (call.data != ZERO_SIZE_PTR)
+		kvfree(call.data);
+	if (call.given && error) {
+		put_unused_fd(call.cmd.result);
+		fput(call.given);
+	} else if (call.given) {
+		fd_install(call.cmd.result, call.given);
+	}
+	return error;
+}
+
+/*
+ * The entry has the ioctl's number in cmd_op, and its argument in the first word
+ * of cmd.  Commands never wait for a client, so they run where they are issued.
+ */
+int session_uring_cmd(struct io_uring_cmd *uring, unsigned int issue_flags)
+{
+	const struct command *command = command_of(uring->cmd_op);
+	u64 argument;
+
+	/* The host's own commands are about the calling task, and that may be a worker here. */
+	if (!command || !command->run)
+		return -ENOTTY;
+	memcpy(&argument, uring_payload(uring), sizeof(argument));
+	return session_ioctl(uring->file, uring->cmd_op, argument);
+}
