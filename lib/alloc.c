@@ -109,6 +109,7 @@ static void *make_large(struct seat *seat, const sharc_class *cls, size_t size, 
 	}
 	if (cmd.result && !(flags & SHARC_UNINIT))
 		memset(object, 0, size);
+	trace(cls->heap, object, TRACE_NEW);
 	return object;
 }
 
@@ -141,7 +142,9 @@ static out_of_line void *make(const sharc_class *cls, size_t size, unsigned int 
 	}
 	if (!(flags & SHARC_UNINIT))
 		memset(object, 0, size);
-	return take_block(seat, bin, object, cls, size | (u64)number << AUX_BIN_SHIFT);
+	take_block(seat, bin, object, cls, size | (u64)number << AUX_BIN_SHIFT);
+	trace(cls->heap, object, TRACE_NEW);
+	return object;
 }
 
 void *sharc_new(const sharc_class *cls)

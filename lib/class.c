@@ -57,9 +57,15 @@ void sharc__free_classes(sharc_heap *heap)
 		free(heap->classes[number]);
 }
 
+/* While tracing, the bins that the fast paths look in stay empty. */
+static bool has_own_bins(const sharc_class *cls)
+{
+	return sharc_has_fields(cls->layout) || cls->heap->trace;
+}
+
 static u32 assign_bin(sharc_class *cls, u32 index)
 {
-	if (!sharc_has_fields(cls->layout))
+	if (!has_own_bins(cls))
 		return index;
 	if (!cls->bins[index] && cls->heap->bins < BINS)
 		store(&cls->bins[index], cls->heap->bins++);
@@ -68,9 +74,9 @@ static u32 assign_bin(sharc_class *cls, u32 index)
 
 u32 sharc__class_bin(const sharc_class *cls, u32 index)
 {
-	u32 bin = cls->isa & SHARC_ISA_HAS_FIELDS ? load(&cls->bins[index]) : index;
+	u32 bin = has_own_bins(cls) ? load(&cls->bins[index]) : index;
 
-	if (bin || !(cls->isa & SHARC_ISA_HAS_FIELDS))
+	if (bin || !has_own_bins(cls))
 		return bin;
 	pthread_mutex_lock(&sharc__lock);
 	bin = assign_bin((sharc_class *)cls, index);
@@ -93,7 +99,7 @@ sharc_class *sharc__class_at_locked(sharc_heap *heap, u32 number)
 	cls->number = number;
 	cls->layout = &heap->layouts[number];
 	cls->name = heap->tables + cls->layout->name;
-	cls->bin = cls->layout->size > SHARC_SMALL_MAX ?
+	cls->bin = cls->layout->size > SHARC_SMALL_MAX || heap->trace ?
 			   BIN_NONE :
 			   assign_bin(cls, sharc_size_index(cls->layout->size));
 	cls->aux = cls->layout->size | (u64)cls->bin << AUX_BIN_SHIFT;
@@ -292,7 +298,7 @@ int sharc_class_define_sized(size_t size, sharc_heap *heap, const struct sharc_c
 	if (desc.flags & ~PUBLIC_FLAGS)
 		return sharc__fail(EINVAL, "class \"%s\" has unknown flags", desc.name);
 	if (desc.super && desc.super->heap != heap)
-		return sharc__fail(EXDEV, "the superclass of \"%s\" is in another heap", desc.name);
+		return sharc__fail(EINVAL, "the superclass of \"%s\" is in another heap", desc.name);
 	return define(heap, &desc, cls);
 }
 

@@ -54,6 +54,8 @@ hot_inline bool retain_in(sharc_heap *heap, void *object)
 			record_reference(seat, object, isa);
 	}
 	gate_leave(seat);
+	if (result == RAISED)
+		trace(heap, object, TRACE_RETAIN);
 	return result >= 0;
 }
 
@@ -116,6 +118,7 @@ out_of_line void sharc_default_release(void *object)
 
 	if (unlikely(!heap || !sharc_entry_paid(load(entry = entry_of(object)))))
 		return release_unheld(heap, object);
+	trace(heap, object, TRACE_RELEASE);
 	seat = must_seat_in(heap);
 	isa = gate_pass_with(seat, object);
 	do {

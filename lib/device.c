@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The link to the module. */
 #include <fcntl.h>
+#include <liburing.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -8,9 +10,68 @@
 #include "link.h"
 #include "report.h"
 
+void sharc__uring_close(struct link *link, bool inherited)
+{
+	if (!link->uring)
+		return;
+	/* If the program has closed the device, the ring's descriptor may be another's too. */
+	if (!sharc__link_intact(link))
+		link->uring->ring_fd = -1;
+	if (inherited)
+		close(link->uring->ring_fd);
+	else
+		io_uring_queue_exit(link->uring);
+	free(link->uring);
+	link->uring = NULL;
+}
+
+static int uring_open(struct link *link)
+{
+	struct io_uring *uring = malloc(sizeof(*uring));
+	int error = uring ? io_uring_queue_init(1, uring, 0) : -ENOMEM;
+
+	if (error) {
+		free(uring);
+		return error;
+	}
+	link->uring = uring;
+	return io_uring_ring_dontfork(uring);
+}
+
+/* False, from then on, if io_uring or its passthrough is forbidden here. */
+static bool uring_call(struct link *link, unsigned int op, struct sharc_cmd *cmd, int *result)
+{
+	const uint64_t argument = (uintptr_t)cmd;
+	struct io_uring_sqe *request;
+	struct io_uring_cqe *reply;
+	bool done = false;
+
+	pthread_mutex_lock(&link->lock);
+	if (link->use_uring && (link->uring || !uring_open(link))) {
+		request = io_uring_get_sqe(link->uring);
+		io_uring_prep_rw(IORING_OP_URING_CMD, request, link->fd, NULL, 0, 0);
+		request->cmd_op = SHARC_IOCTL(op);
+		request->addr3 = argument; /* the first word of the command's own area */
+		/* The module completes a command where it is issued. */
+		if (io_uring_submit(link->uring) == 1 && !io_uring_peek_cqe(link->uring, &reply)) {
+			*result = reply->res;
+			done = *result != -EOPNOTSUPP && *result != -EACCES && *result != -EPERM;
+			io_uring_cqe_seen(link->uring, reply);
+		}
+	}
+	__atomic_store_n(&link->use_uring, done, __ATOMIC_RELAXED);
+	pthread_mutex_unlock(&link->lock);
+	return done;
+}
+
 static int device_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 		       struct descriptors *fds)
 {
+	int result;
+
+	if (op == SHARC_OP_FLUSH && __atomic_load_n(&link->use_uring, __ATOMIC_RELAXED) &&
+	    uring_call(link, op, cmd, &result))
+		return result;
 	if (fds->count)
 		cmd->key = fds->fd[--fds->count];
 	if (ioctl(link->fd, SHARC_IOCTL(op), cmd))

@@ -34,6 +34,9 @@ hot_inline sharc_heap *field_heap(const void *field, u32 kind)
 	object = heap->base + sharc_container(unit, at, heap->page_size);
 	isa = load(isa_of(object));
 	if (unlikely((isa & (SHARC_ISA_MAGIC_MASK | SHARC_ISA_ZOMBIE)) != SHARC_ISA_MAGIC)) {
+		/* A block that was never an object is what lies past the end of another. */
+		if (!isa && !sharc_isa_valid(load(&header_of(object)->aux) >> AUX_LINK_BITS))
+			goto undeclared;
 		sharc__dead("store into a field", object);
 		return NULL;
 	}
@@ -179,6 +182,8 @@ enum load_result sharc__load_once(sharc_heap *heap, const uint64_t *field, u64 b
 	struct seat *seat = must_seat_in(heap);
 	enum load_result result = load_once(seat, field, bits, guard, guarded);
 
+	if (result == LOAD_DONE)
+		trace(heap, heap->base + sharc_target(bits), TRACE_RETAIN);
 	settle(seat);
 	return result;
 }

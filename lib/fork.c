@@ -42,6 +42,8 @@ static void before_fork(void)
 {
 	int saved = errno;
 
+	pthread_mutex_lock(&sharc__events_lock);
+	pthread_mutex_lock(&sharc__trace_lock);
 	pthread_mutex_lock(&sharc__lock);
 	for_each_attached(heap) {
 		__atomic_or_fetch(&ledger_of(heap)->pause, SHARC_PAUSE_FORK, __ATOMIC_SEQ_CST);
@@ -60,6 +62,13 @@ static void before_fork(void)
 	errno = saved;
 }
 
+static void unlock_all(void)
+{
+	pthread_mutex_unlock(&sharc__lock);
+	pthread_mutex_unlock(&sharc__trace_lock);
+	pthread_mutex_unlock(&sharc__events_lock);
+}
+
 static void in_parent(void)
 {
 	int saved = errno;
@@ -73,7 +82,7 @@ static void in_parent(void)
 		__atomic_and_fetch(&ledger_of(heap)->pause, ~(u64)SHARC_PAUSE_FORK,
 				   __ATOMIC_SEQ_CST);
 	}
-	pthread_mutex_unlock(&sharc__lock);
+	unlock_all();
 	errno = saved;
 }
 
@@ -97,6 +106,10 @@ static int claim(sharc_heap *heap)
 	}
 	sharc__map_inherit(heap, false);
 	sharc__set_id(heap, cmd.result);
+	if (heap->trace) {
+		sharc__trace_stop(heap);
+		sharc__trace_start(heap);
+	}
 	return 0;
 }
 
@@ -119,7 +132,9 @@ static void in_child(void)
 			sharc__log("the child of a fork finds heap \"%s\" closed: %s",
 				   heap->link.config.name, strerrordesc_np(-error));
 	}
-	pthread_mutex_unlock(&sharc__lock);
+	unlock_all();
+	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next)
+		sharc__free_events(heap, true);
 	pthread_setcancelstate(cancel, NULL);
 	errno = saved;
 }

@@ -233,7 +233,7 @@ hot_inline int ring_reserve(struct seat *seat)
 {
 	const struct sharc_record *record = seat->record;
 
-	if (likely(record->tail / 2 - load(&record->head) < SHARC_RING_POSTS))
+	if (likely(record->tail / 2 - load(&record->head) < seat->ring_room))
 		return 0;
 	return sharc__flush(seat);
 }

@@ -71,6 +71,8 @@ static void detach(sharc_heap *heap)
 
 static void free_heap(sharc_heap *heap)
 {
+	sharc__free_events(heap, false);
+	sharc__trace_stop(heap);
 	sharc__free_classes(heap);
 	munmap(heap, sizeof(*heap));
 }
@@ -86,7 +88,9 @@ static int set_up(sharc_heap *heap, const struct descriptors *fds)
 	heap->rc_shift = 64 - config->rc_bits;
 	heap->rc_one = 1ULL << heap->rc_shift;
 	heap->frozen = SHARC_ISA_FROZEN;
-	heap->exact = config->flags & SHARC_OPEN_ALWAYS_CAS;
+	if (is_switched_on("SHARC_TRACE"))
+		sharc__trace_start(heap);
+	heap->exact = config->flags & SHARC_OPEN_ALWAYS_CAS || heap->trace;
 	heap->zombies = is_switched_on("SHARC_ZOMBIES");
 	heap->bins = BIN_NONE + 1;
 	sharc__set_id(heap, config->client);

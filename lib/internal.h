@@ -14,6 +14,7 @@
 #include "link.h"
 #include "report.h"
 #include "tagged.h"
+#include "trace.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -75,6 +76,8 @@ struct sharc_heap {
 	struct link link;
 	pthread_mutex_t adopt_lock;
 	struct events *events;
+	struct trace_file *trace; /* NULL unless SHARC_TRACE is set */
+	int trace_fd;
 	const sharc_class *builtins[BUILTINS];
 	const sharc_class *bytes;
 
@@ -125,6 +128,7 @@ struct seat {
 	struct sharc_post *ring;
 	u32 slot;
 	u32 top_bin;
+	u32 ring_room; /* posts that may wait there */
 	u64 stamp;
 	u64 posted_bytes; /* of objects whose freeing waits in the ring */
 	u64 first_dying, last_dying; /* linked through their notes */
@@ -142,6 +146,8 @@ struct thread {
 	bool exited;
 	u32 patience;
 	u32 countdown;
+	uint8_t failed_spins; /* in a row, on any queue */
+	uint8_t spins_to_skip;
 	char *error;
 };
 
@@ -260,6 +266,27 @@ hot_inline struct seat *must_seat_in(sharc_heap *heap)
 
 /* fork.c */
 int sharc__watch_forks(void);
+
+/* event.c */
+/* fork() holds this, so that a child finds the watches whole. */
+extern pthread_mutex_t sharc__events_lock;
+/* With @inherited, also drops the references that the parent's watches had. */
+void sharc__free_events(sharc_heap *heap, bool inherited);
+
+/* trace.c */
+extern pthread_mutex_t sharc__trace_lock;
+void sharc__trace_start(sharc_heap *heap);
+void sharc__trace_stop(sharc_heap *heap);
+void sharc__trace(sharc_heap *heap, const void *object, enum trace_kind kind);
+/* Writes where this process last released @object; false if that is not known. */
+bool sharc__trace_last_release(sharc_heap *heap, const void *object, char *text, size_t size);
+
+/* After the process has gained a reference, or before it gives one up.  Outside the gate. */
+hot_inline void trace(sharc_heap *heap, const void *object, enum trace_kind kind)
+{
+	if (unlikely(heap->trace))
+		sharc__trace(heap, object, kind);
+}
 
 /* class.c */
 /* Makes this process's record of a class if need be; NULL if there is no memory. */

@@ -244,7 +244,7 @@ static int keeper_open(struct link *link, struct sharc_cmd *cmd, struct descript
 	if (error == -ENODEV)
 		return sharc__fail(ENODEV, "cannot start the keeper %s", sharc__keeper_program());
 	if (error == -EACCES || error == -EADDRINUSE || error == -EPROTOTYPE)
-		return sharc__fail(EACCES, "a stranger has the address of the keeper of heap \"%s\"",
+		return sharc__fail(EACCES, "another user has the address of the keeper of heap \"%s\"",
 				   link->config.name);
 	return error ? sharc__link_fail(link, error, "open on a keeper") : 0;
 }

@@ -4,9 +4,11 @@
 SOVERSION := 0
 LIB_SOURCES := $(sort $(wildcard lib/*.c))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
-LIB_LIBS := -lm
+LIB_LIBS := -luring -lm
 LIB_FLAGS := -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-plt \
 	-DKEEPER_PATH='"$(LIBDIR)/sharc/sharc-keeper"'
+# Queues commit with a CAS of 16 bytes.
+LIB_FLAGS += $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-mcx16)
 ARCHIVE := $(O)/lib/libsharc.a
 
 $(LIB_OBJECTS): EXTRA_FLAGS += $(LIB_FLAGS)

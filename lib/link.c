@@ -61,6 +61,7 @@ bool sharc__link_intact(const struct link *link)
 
 void sharc__link_close(struct link *link)
 {
+	sharc__uring_close(link, false);
 	if (link->broken != EBADF && sharc__link_intact(link))
 		close(link->fd);
 	if (link->canary)
@@ -72,6 +73,7 @@ void sharc__link_close(struct link *link)
 
 void sharc__link_disown(struct link *link)
 {
+	sharc__uring_close(link, true);
 	link->canary = NULL;
 	sharc__link_close(link);
 }
@@ -134,6 +136,18 @@ static int chosen_host(const struct host **host)
 	*host = !strcmp(name, sharc__device.name) ? &sharc__device : &sharc__keeper;
 	if (strcmp(name, (*host)->name))
 		return sharc__fail(EINVAL, "SHARC_HOST is \"%s\", not module or keeper", name);
+	return 0;
+}
+
+static int choose_transport(struct link *link)
+{
+	const char *name = secure_getenv("SHARC_TRANSPORT") ?: "";
+
+	link->unbatched = !strcmp(name, "single");
+	link->use_uring = !strcmp(name, "io_uring");
+	if (*name && !link->unbatched && !link->use_uring && strcmp(name, "batch"))
+		return sharc__fail(EINVAL, "SHARC_TRANSPORT is \"%s\", not batch, single or io_uring",
+				   name);
 	return 0;
 }
 
@@ -253,8 +267,10 @@ int sharc__link_open(struct link *link, const struct address *address, unsigned 
 		     struct descriptors *fds)
 {
 	struct descriptors unwanted = { 0 };
-	int error;
+	int error = choose_transport(link);
 
+	if (error)
+		return error;
 	fds = fds ?: &unwanted;
 	if (address->name)
 		error = open_by_name(link, address->name, flags, fds);

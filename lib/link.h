@@ -38,7 +38,10 @@ struct link {
 	uint64_t token;
 	dev_t device; /* with @inode: what @fd was, in case the program closes and reuses it */
 	ino_t inode;
-	pthread_mutex_t lock; /* keeper: one request at a time */
+	pthread_mutex_t lock; /* one request at a time, on a socket or an io_uring */
+	bool unbatched; /* by SHARC_TRANSPORT, as @use_uring is */
+	bool use_uring;
+	struct io_uring *uring; /* module: under @lock */
 	void *canary; /* keeper: see keeper.c */
 	struct sharc_open config;
 };
@@ -73,6 +76,9 @@ int sharc__link_list(int (*visit)(struct link *link, void *context), void *conte
 int sharc__check_name(const char *name, const char *of);
 /* Sleeps, and is not a cancellation point. */
 void sharc__nap(unsigned int microseconds);
+
+/* device.c */
+void sharc__uring_close(struct link *link, bool inherited);
 
 /* keeper.c */
 const char *sharc__keeper_program(void);

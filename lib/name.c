@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * Names and associations, which the host keeps.  It hands references over
+ * Names, ids and associations, which the host keeps.  It hands references over
  * through the caller's busy record, so the caller is inside the gate throughout.
  */
 #include <string.h>
 
 #include "gate.h"
+#include "sleep.h"
 
 #define RESERVED "sharc."
 
@@ -50,7 +51,14 @@ int sharc__fetch(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd, void 
 			record_reference(seat, *value, load(isa_of(*value)));
 	}
 	gate_leave(seat);
+	if (!error && !(cmd->result & SHARC_BIND_UNOWNED))
+		trace(heap, *value, TRACE_RETAIN);
 	return error;
+}
+
+static uint32_t *name_sleepers(const sharc_heap *heap)
+{
+	return (uint32_t *)(heap->base + SHARC_NAMES_SLEEPERS);
 }
 
 static struct sharc_cmd name_command(const char *name)
@@ -78,6 +86,8 @@ int sharc__publish(sharc_heap *heap, const char *name, void *value, unsigned int
 				   error == -EEXIST ? "already in" : "not in");
 	if (error)
 		return sharc__link_fail(&heap->link, error, "publish");
+	if (value && load(name_sleepers(heap)) & SLEEPERS)
+		sharc__wake_all(name_sleepers(heap));
 	settle(seat);
 	return 0;
 }
@@ -105,6 +115,52 @@ void *sharc__lookup(sharc_heap *heap, const char *name)
 void *sharc_lookup(sharc_heap *heap, const char *name)
 {
 	return sharc__check_own_name(name, "an object") ? NULL : sharc__lookup(heap, name);
+}
+
+void *sharc_lookup_wait(sharc_heap *heap, const char *name, int timeout_ms)
+{
+	struct sleep sleep = { .timeout_ms = timeout_ms };
+	void *value = sharc_lookup(heap, name);
+
+	while (!value && errno == ENOENT) {
+		uint32_t ticket = sharc__sleep_prepare(name_sleepers(heap));
+
+		value = sharc__lookup(heap, name);
+		if (!value && errno == ENOENT &&
+		    sharc__sleep(&sleep, name_sleepers(heap), ticket, "for the name"))
+			break;
+	}
+	return value;
+}
+
+uint64_t sharc_id(void *object)
+{
+	sharc_heap *heap = heap_of(object);
+	struct sharc_cmd cmd = { .object = heap ? offset_in(heap, object) : 0 };
+	int error;
+
+	if (!heap) {
+		sharc__fail(EINVAL, "only an object has an id");
+		return 0;
+	}
+	error = sharc__call(heap, SHARC_OP_ID, &cmd);
+	if (error == -ESTALE)
+		sharc__dead("id", object);
+	else if (error)
+		sharc__link_fail(&heap->link, error, "make an id");
+	return error ? 0 : cmd.result;
+}
+
+void *sharc_from_id(sharc_heap *heap, uint64_t id)
+{
+	void *object;
+	int error = sharc__fetch(heap, SHARC_OP_RESOLVE, &(struct sharc_cmd){ .key = id }, &object);
+
+	if (error == -ENOENT)
+		sharc__fail(ESTALE, "no live object of heap \"%s\" has that id", heap->link.config.name);
+	else if (error)
+		sharc__link_fail(&heap->link, error, "find an object by its id");
+	return object;
 }
 
 int sharc__associate_in(sharc_heap *heap, void *owner, uint64_t key, void *value,

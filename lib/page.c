@@ -217,6 +217,8 @@ int sharc__refill(struct seat *seat, struct bin *bin, u32 key)
 				return_page(seat, bin, false);
 		} else if (!find_page(seat, bin)) {
 			gate_leave(seat);
+			if (seat->posted_bytes && !sharc__flush(seat))
+				continue;
 			error = ask_for_pages(seat, bin);
 			if (error && (error != -ENOMEM || returned))
 				return error;

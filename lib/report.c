@@ -92,29 +92,35 @@ static const char *class_name(const void *object)
 }
 
 /* For `sharc log`, which outlasts the abort. */
-static void tell_host(const void *object, const char *line)
+static void tell_host(sharc_heap *heap, const void *object, const char *line)
 {
-	sharc_heap *heap = heap_of(object);
-	struct sharc_cmd cmd = { .data = (uintptr_t)line, .size = strnlen(line, SHARC_NAME_MAX) };
+	struct sharc_cmd cmd = {
+		.object = offset_in(heap, object),
+		.data = (uintptr_t)line,
+		.size = strnlen(line, SHARC_NAME_MAX),
+	};
 
-	if (heap) {
-		cmd.object = offset_in(heap, object);
-		sharc__call(heap, SHARC_OP_REPORT, &cmd);
-	}
+	sharc__call(heap, SHARC_OP_REPORT, &cmd);
 }
 
 int sharc__misuse(const char *operation, const void *object, const char *cause)
 {
 	sharc_misuse_handler handler = load(&misuse_handler);
-	char line[LINE_SIZE];
+	char line[LINE_SIZE], earlier[RAW_SIZE / 2];
 	const struct sharc_misuse misuse = { operation, object, class_name(object), cause, line };
+	sharc_heap *heap = heap_of(object);
 
 	if (object)
 		print_line(line, "%s of %p (class %s): %s", operation, object, misuse.class_name,
 			   cause);
 	else
 		print_line(line, "%s: %s", operation, cause);
-	tell_host(object, line);
+	if (heap)
+		tell_host(heap, object, line);
+	if (heap && sharc__trace_last_release(heap, object, earlier, sizeof(earlier))) {
+		tell_host(heap, object, earlier);
+		print_line(line, "%s; %s", line, earlier);
+	}
 	if (!handler) {
 		fprintf(stderr, "sharc: %s\n", line);
 		abort();

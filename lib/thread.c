@@ -87,6 +87,7 @@ static struct seat *new_seat(sharc_heap *heap, u32 slot)
 	seat->base = heap->base;
 	seat->heap = heap;
 	seat->slot = slot;
+	seat->ring_room = heap->link.unbatched ? 1 : SHARC_RING_POSTS;
 	seat->stamp = ((u64)heap->id * SLOTS + slot) * 0x9e3779b97f4a7c15;
 	if (ledger->threads < slot)
 		store(&ledger->threads, slot);

@@ -15,6 +15,8 @@
 #include <sharc/object.h>
 #include <sharc/field.h>
 #include <sharc/name.h>
+#include <sharc/queue.h>
+#include <sharc/event.h>
 #include <sharc/value.h>
 #include <sharc/string.h>
 #include <sharc/tag.h>

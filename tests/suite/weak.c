@@ -106,6 +106,7 @@ TEST(weak_never_gives_the_next_object_at_the_address, .once = true)
 	assert_ok(sharc_weak_store(&holder->back, old));
 	assert_ok(sharc_weak_store(&variable, old));
 	sharc_release(old);
+	assert_ok(sharc_sync(heap));
 	for (int tries = 0; node != old; tries++) {
 		assert_in_range(tries, 0, 100000);
 		node = must(sharc_new(cls));

@@ -17,6 +17,7 @@
 
 typedef struct sharc_heap sharc_heap;
 typedef struct sharc_class sharc_class;
+typedef struct sharc_queue sharc_queue;
 
 /* Flags.  Each call says which it takes, and gives -EINVAL for any other. */
 #define SHARC_CREATE 0x01u
@@ -25,6 +26,8 @@ typedef struct sharc_class sharc_class;
 #define SHARC_WEAK 0x08u
 #define SHARC_UNINIT 0x10u
 #define SHARC_PAGE_ALIGNED 0x20u
+#define SHARC_DROP_OLDEST 0x40u
+#define SHARC_ACKNOWLEDGE 0x80u
 
 /* The longest name of a heap, a class or a published object, in bytes. */
 #define SHARC_NAME_MAX 255

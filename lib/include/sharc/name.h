@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Names, by which processes find objects.  Include <sharc.h>. */
+/* Names and ids, by which processes find objects.  Include <sharc.h>. */
 #ifndef SHARC_NAME_H
 #define SHARC_NAME_H
 
@@ -28,5 +28,35 @@ SHARC_API int sharc_publish(sharc_heap *heap, const char *name, void *value, uns
  * Return: the object, retained; or NULL with errno ENOENT.
  */
 SHARC_API void *sharc_lookup(sharc_heap *heap, const char *name);
+
+/**
+ * sharc_lookup_wait() - wait for a name to be published, and find its object
+ * @heap: the heap
+ * @name: the name
+ * @timeout_ms: how long to wait; -1 for ever
+ *
+ * Return: the object, retained; or NULL with errno ETIMEDOUT or EINTR.
+ */
+SHARC_API void *sharc_lookup_wait(sharc_heap *heap, const char *name, int timeout_ms);
+
+/**
+ * sharc_id() - get a number that stands for an object in every process
+ * @object: a live object
+ *
+ * The id can go through any pipe or socket.  It stays the same, is never given
+ * to another object, and does not keep this one alive.
+ *
+ * Return: the id; or 0 with errno EINVAL for NULL and tagged values, or ENOMEM.
+ */
+SHARC_API uint64_t sharc_id(void *object);
+
+/**
+ * sharc_from_id() - find an object by its id
+ * @heap: the heap
+ * @id: from sharc_id()
+ *
+ * Return: the object, retained; or NULL with errno ESTALE.
+ */
+SHARC_API void *sharc_from_id(sharc_heap *heap, uint64_t id);
 
 #endif

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: MIT */
+/* Queues, which pass objects between processes and threads.  Include <sharc.h>. */
+#ifndef SHARC_QUEUE_H
+#define SHARC_QUEUE_H
+
+#include <sharc/base.h>
+
+#define SHARC_QUEUE_MAX ((size_t)1 << 30)
+
+/**
+ * sharc_queue_new() - make a queue
+ * @heap: the heap
+ * @capacity: how many items it holds, 1 to SHARC_QUEUE_MAX; each takes 16 bytes
+ * @flags: with SHARC_DROP_OLDEST a send to a full queue replaces the oldest item.
+ *	With SHARC_ACKNOWLEDGE it is a work queue: a received item is owed, and
+ *	keeps its place, until sharc_acknowledge().  If its process dies first,
+ *	it is delivered again.  The two do not go together.
+ *
+ * A queue is an object: publish it, store it, send it, release it.  It has any
+ * number of senders and receivers, and keeps each sender's items in order.
+ *
+ * Return: the queue; or NULL with errno EINVAL or ENOMEM.
+ */
+SHARC_API sharc_queue *sharc_queue_new(sharc_heap *heap, size_t capacity, unsigned int flags);
+
+/**
+ * sharc_send() - put an item in a queue
+ * @queue: the queue
+ * @item: an object of the same heap or a tagged value, but not NULL
+ * @timeout_ms: how long to wait for room; 0 not at all, -1 for ever
+ *
+ * The queue takes a reference of its own, so the item outlives its sender.
+ *
+ * Return: 0; -ETIMEDOUT; -EINTR; -EPIPE after sharc_shutdown(); -EXDEV if @item
+ * is not in the heap; -EINVAL if it is NULL or @queue is not a queue.
+ */
+SHARC_API int sharc_send(sharc_queue *queue, void *item, int timeout_ms);
+
+/**
+ * sharc_give() - sharc_send() that gives the caller's reference away
+ * @queue: as for sharc_send()
+ * @item: as for sharc_send(); after a failure the caller still has it
+ * @timeout_ms: as for sharc_send()
+ *
+ * This is faster than a send and a release, because the count stays as it is.
+ *
+ * Return: as sharc_send().
+ */
+SHARC_API int sharc_give(sharc_queue *queue, void *item, int timeout_ms);
+
+/**
+ * sharc_receive() - take the oldest item from a queue
+ * @queue: the queue
+ * @item: receives the item, retained; NULL after a failure
+ * @timeout_ms: how long to wait for one; 0 not at all, -1 for ever
+ *
+ * Return: 0; -ETIMEDOUT; -EINTR; -EINVAL; -EPIPE once the queue is shut down and
+ * empty.  On a work queue, a process that owes nothing gets -EPIPE only when no
+ * other does, so that it can still take over from one that dies.
+ */
+SHARC_API int sharc_receive(sharc_queue *queue, void **item, int timeout_ms);
+
+/**
+ * sharc_acknowledge() - say that an item of a work queue is done
+ * @queue: the queue
+ * @item: as received; the caller still has its own reference to release
+ *
+ * Return: 0; -ENOENT if this process does not owe @item; -EINVAL.
+ */
+SHARC_API int sharc_acknowledge(sharc_queue *queue, const void *item);
+
+/**
+ * sharc_attempt() - count the deliveries of an item of a work queue
+ * @queue: the queue
+ * @item: as received, and not yet acknowledged
+ *
+ * Return: 1 for the first delivery, and so on up to 255; or as sharc_acknowledge().
+ */
+SHARC_API int sharc_attempt(const sharc_queue *queue, const void *item);
+
+/**
+ * sharc_shutdown() - end the sending to a queue
+ * @queue: the queue
+ *
+ * Sends fail from now on, and receivers drain what is left.
+ *
+ * Return: 0 or -EINVAL.
+ */
+SHARC_API int sharc_shutdown(sharc_queue *queue);
+
+/**
+ * sharc_backlog() - count the items that wait in a queue
+ * @queue: the queue
+ *
+ * Return: how many there were a moment ago; owed items of a work queue may count.
+ */
+SHARC_API size_t sharc_backlog(const sharc_queue *queue);
+
+#endif

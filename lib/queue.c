@@ -1,0 +1,363 @@
+// SPDX-License-Identifier: MIT
+/* Sending and receiving; see queue.h. */
+#include <string.h>
+
+#include "queue.h"
+
+/* Going to sleep and being woken takes about this long. */
+#define SPIN_NS 20000
+#define SPINS_PER_LOOK 64
+
+static const struct sharc_class_desc queue_desc = {
+	.name = "sharc.queue",
+	.size = sizeof(struct sharc_queue),
+	.tail = SHARC_TAIL_STRONG,
+	.flags = CLASS_WIDE_TAIL,
+};
+
+sharc_queue *sharc_queue_new(sharc_heap *heap, size_t capacity, unsigned int flags)
+{
+	const sharc_class *cls;
+	sharc_queue *queue;
+
+	if (!capacity || capacity > SHARC_QUEUE_MAX) {
+		sharc__fail(EINVAL, "a queue's capacity is from 1 to %zu", SHARC_QUEUE_MAX);
+		return NULL;
+	}
+	if (flags && flags != SHARC_DROP_OLDEST && flags != SHARC_ACKNOWLEDGE) {
+		sharc__fail(EINVAL, "a queue takes SHARC_DROP_OLDEST, SHARC_ACKNOWLEDGE or no flag");
+		return NULL;
+	}
+	cls = sharc__builtin(heap, BUILTIN_QUEUE, &queue_desc);
+	queue = cls ? sharc_new_array(cls, capacity) : NULL;
+	if (queue) {
+		queue->capacity = capacity;
+		queue->flags = flags;
+	}
+	return queue;
+}
+
+/* The class is known by its name, so that using a queue takes no host call. */
+sharc_heap *sharc__queue_heap(const sharc_queue *queue)
+{
+	const sharc_class *cls = sharc_class_of(queue);
+
+	if (!cls || strcmp(cls->name, queue_desc.name)) {
+		sharc__fail(EINVAL, "%p is not a queue", queue);
+		return NULL;
+	}
+	store(&cls->heap->builtins[BUILTIN_QUEUE], cls);
+	return cls->heap;
+}
+
+hot_inline sharc_heap *queue_heap(const sharc_queue *queue)
+{
+	sharc_heap *heap = heap_of(queue);
+	const sharc_class *cls = likely(heap) ? load(&heap->builtins[BUILTIN_QUEUE]) : NULL;
+
+	if (likely(cls && offset_in(heap, queue) && sharc_isa_class(load(isa_of(queue))) == cls->number))
+		return heap;
+	return sharc__queue_heap(queue);
+}
+
+void sharc__queue_wake(sharc_heap *heap, const sharc_queue *queue, uint32_t *word, bool all)
+{
+	struct sharc_cmd cmd = { .object = offset_in(heap, queue) };
+	int saved = errno;
+
+	if (load(word) & SLEEPERS)
+		all ? sharc__wake_all(word) : sharc__wake_one(word);
+	if (load(word) & WATCHERS && __atomic_fetch_and(word, ~WATCHERS, __ATOMIC_SEQ_CST) & WATCHERS)
+		sharc__call(heap, SHARC_OP_SIGNAL, &cmd);
+	errno = saved;
+}
+
+hot_inline enum verdict find_room(sharc_queue *queue, struct place *place)
+{
+	bool empty;
+
+	if (unlikely(queue->flags & SHARC_ACKNOWLEDGE))
+		return sharc__work_find_room(queue, place);
+	empty = seek(queue, place, false);
+	if (unlikely(place->seen.state & STATE_SHUT))
+		return SHUT;
+	return likely(empty) || queue->flags & SHARC_DROP_OLDEST ? READY : BLOCKED;
+}
+
+hot_inline enum verdict find_item(const sharc_heap *heap, sharc_queue *queue, struct place *place)
+{
+	if (unlikely(queue->flags & SHARC_ACKNOWLEDGE))
+		return sharc__work_find_item(heap, queue, place);
+	if (likely(seek(queue, place, true)))
+		return READY;
+	return place->seen.state & STATE_SHUT ? SHUT : BLOCKED;
+}
+
+bool sharc__queue_blocked(sharc_heap *heap, sharc_queue *queue, bool receiving, struct place *place)
+{
+	place->position = load(receiving ? &queue->head : &queue->tail);
+	return (receiving ? find_item(heap, queue, place) : find_room(queue, place)) == BLOCKED;
+}
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ volatile("isb");
+#endif
+}
+
+/* True if the cell changes soon.  A thread for which it rarely does spins less and less. */
+static bool spin_on(const struct place *place)
+{
+	struct thread *self = &sharc__self;
+	int64_t deadline = 0;
+
+	if (self->spins_to_skip) {
+		self->spins_to_skip--;
+		return false;
+	}
+	for (unsigned int spins = 1; load(&place->cell->state) == place->seen.state; spins++) {
+		relax();
+		if (spins % SPINS_PER_LOOK)
+			continue;
+		deadline = deadline ?: sharc__now() + SPIN_NS;
+		if (sharc__now() >= deadline) {
+			self->spins_to_skip = (1 << self->failed_spins) / 4;
+			self->failed_spins += self->failed_spins < 7;
+			return false;
+		}
+	}
+	self->failed_spins = 0;
+	return true;
+}
+
+static out_of_line int wait_at(sharc_heap *heap, sharc_queue *queue, bool receiving,
+			       struct place *place, struct sleep *sleep)
+{
+	uint32_t *word = receiving ? &queue->readable : &queue->writable, ticket;
+
+	if (!sleep->timeout_ms)
+		return sharc__fail(ETIMEDOUT, receiving ? "the queue is empty" : "the queue is full");
+	if (!sleep->bound && spin_on(place))
+		return 0;
+	ticket = sharc__sleep_prepare(word);
+	if (!sharc__queue_blocked(heap, queue, receiving, place))
+		return 0;
+	return sharc__sleep(sleep, word, ticket, receiving ? "for an item" : "for room in the queue");
+}
+
+/* Takes a unit out of the process's entry, for the queue.  Inside the gate. */
+hot_inline int give_up_reference(struct seat *seat, void *item, u64 isa)
+{
+	__u64 *entry = entry_of(item);
+	u64 old, value;
+	bool last;
+
+	if (unlikely(isa & SHARC_ISA_PINNED) && sharc_isa_live(isa))
+		return PINNED;
+	do {
+		old = load(entry);
+		if (unlikely(!sharc_entry_paid(old)))
+			return -ESTALE;
+		last = sharc_entry_held(old) == 1;
+		value = last ? 0 : (u32)old - SHARC_ENTRY_PAID_ONE;
+	} while (!entry_commit(entry, old, value));
+	if (!(isa & SHARC_ISA_SHARED)) {
+		if (likely(last))
+			store(isa_of(item), load(isa_of(item)) | SHARC_ISA_SHARED);
+		else
+			__atomic_or_fetch(isa_of(item), SHARC_ISA_SHARED, __ATOMIC_SEQ_CST);
+	}
+	if (last && old & SHARC_ENTRY_SPARE)
+		lower_count(seat, item, load(isa_of(item)), 1);
+	return RAISED;
+}
+
+/* Gives 1 if the item is in, 0 to look again, or -ESTALE. */
+hot_inline int put(struct seat *seat, const struct place *place, void *item, u64 bits, bool give)
+{
+	bool full = place->seen.state & 1, sent;
+	u64 dropped = full ? sharc_target(place->seen.bits) : 0, isa = 0;
+	int raised = PINNED;
+
+	if (!gate_enter_both(seat, sharc_target(bits), dropped))
+		goto wait;
+	if (sharc_target(bits) && is_frozen(seat, isa = load(isa_of(item))))
+		goto wait;
+	if (unlikely(dropped)) {
+		if (load(&place->cell->bits) != dropped) {
+			gate_leave_both(seat);
+			return 0;
+		}
+		if (is_frozen(seat, load(isa_of(seat->base + dropped))))
+			goto wait;
+	}
+	if (sharc_target(bits))
+		raised = give ? give_up_reference(seat, item, isa) :
+				raise_count(seat, item, isa, SHARC_ISA_SHARED, 0);
+	sent = raised >= 0 && cell_commit(place, bits, turns_on(place->seen.state, 1 + full));
+	if (unlikely(!sent) && raised == RAISED) {
+		if (give)
+			record_reference(seat, item, isa);
+		else
+			lower_count(seat, item, load(isa_of(item)), 1);
+	} else if (sent && dropped) {
+		lower_count(seat, seat->base + dropped, load(isa_of(seat->base + dropped)), 1);
+	}
+	gate_leave_both(seat);
+	return raised < 0 ? raised : sent;
+wait:
+	sharc__gate_wait(seat);
+	return 0;
+}
+
+hot_inline int send_item(sharc_queue *queue, void *item, int timeout_ms, bool give)
+{
+	sharc_heap *heap = queue_heap(queue);
+	struct sleep sleep = { .timeout_ms = timeout_ms };
+	struct place place;
+	struct seat *seat;
+	uint64_t bits;
+	int result = 0;
+
+	if (unlikely(!heap || sharc__encode(heap, item, &bits) || !(seat = seat_in(heap))))
+		return -errno;
+	if (unlikely(!item))
+		return sharc__fail(EINVAL, "a queue cannot carry NULL");
+	if (!give && sharc_target(bits) && !is_block(heap, item))
+		return sharc__dead("send", item);
+	while (!result) {
+		enum verdict verdict;
+
+		place.position = load(&queue->tail);
+		verdict = find_room(queue, &place);
+		if (likely(verdict == READY))
+			result = put(seat, &place, item, bits, give);
+		else if (verdict == SHUT)
+			return sharc__fail(EPIPE, "the queue is shut down");
+		else
+			result = wait_at(heap, queue, false, &place, &sleep);
+	}
+	if (unlikely(result < 0))
+		return result == -ESTALE ? sharc__dead("send", item) : result;
+	advance(queue, &queue->tail, &place);
+	queue_wake(heap, queue, &queue->readable);
+	if (give)
+		trace(heap, item, TRACE_RELEASE);
+	settle(seat);
+	return 0;
+}
+
+int sharc_send(sharc_queue *queue, void *item, int timeout_ms)
+{
+	return send_item(queue, item, timeout_ms, false);
+}
+
+int sharc_give(sharc_queue *queue, void *item, int timeout_ms)
+{
+	return send_item(queue, item, timeout_ms, true);
+}
+
+/* The cell's unit becomes the process's.  In a work queue the cell keeps it, so that takes another. */
+hot_inline bool take(struct seat *seat, const struct place *place, bool work)
+{
+	u64 bits = place->seen.bits, at = sharc_target(bits), isa = 0;
+	char *item = seat->base + at;
+	int raised = PINNED;
+	bool taken = false;
+
+	if (!gate_enter(seat, at ?: SHARC_BUSY_NOTHING))
+		goto wait;
+	if (unlikely(!bits || load(&place->cell->bits) != bits))
+		goto leave;
+	if (at) {
+		isa = load(isa_of(item));
+		if (is_frozen(seat, isa))
+			goto wait;
+		raised = work ? raise_count(seat, item, isa, 0, SHARC_ISA_SHARED) : RAISED;
+	}
+	if (raised >= 0)
+		taken = work ? cell_commit(place, bits, sharc__work_owe(seat->heap, place)) :
+			       cell_commit(place, 0, turns_on(place->seen.state, 1));
+	if (likely(taken && raised == RAISED) && !(isa & SHARC_ISA_PINNED))
+		record_reference(seat, item, isa);
+	else if (work && !taken && raised == RAISED)
+		lower_count(seat, item, load(isa_of(item)), 1);
+leave:
+	gate_leave(seat);
+	return taken;
+wait:
+	sharc__gate_wait(seat);
+	return false;
+}
+
+int sharc_receive(sharc_queue *queue, void **item, int timeout_ms)
+{
+	sharc_heap *heap = queue_heap(queue);
+	struct sleep sleep = { .timeout_ms = timeout_ms };
+	struct place place;
+	struct seat *seat;
+	int error = 0;
+	bool work;
+
+	*item = NULL;
+	if (unlikely(!heap || !(seat = seat_in(heap))))
+		return -errno;
+	work = queue->flags & SHARC_ACKNOWLEDGE;
+	while (!error) {
+		enum verdict verdict;
+
+		place.position = load(&queue->head);
+		verdict = find_item(heap, queue, &place);
+		if (verdict == BLOCKED)
+			error = wait_at(heap, queue, true, &place, &sleep);
+		else if (unlikely(verdict == SHUT))
+			error = sharc__fail(EPIPE, "the queue is shut down and empty");
+		else if (likely(take(seat, &place, work)))
+			break;
+	}
+	if (likely(!error)) {
+		if (likely(!(place.seen.state & STATE_DEBTOR)))
+			advance(queue, &queue->head, &place);
+		queue_wake(heap, queue, &queue->writable);
+		*item = sharc__decode(heap, place.seen.bits);
+		trace(heap, *item, TRACE_RETAIN);
+	}
+	settle(seat);
+	return error;
+}
+
+int sharc_shutdown(sharc_queue *queue)
+{
+	sharc_heap *heap = queue_heap(queue);
+	struct place place;
+
+	if (!heap)
+		return -errno;
+	do {
+		place.position = load(&queue->tail);
+		seek(queue, &place, false);
+	} while (!cell_commit(&place, place.seen.bits, place.seen.state | STATE_SHUT));
+	__atomic_store_n(&queue->shut, true, __ATOMIC_SEQ_CST);
+	sharc__queue_wake(heap, queue, &queue->readable, true);
+	sharc__queue_wake(heap, queue, &queue->writable, true);
+	return 0;
+}
+
+size_t sharc_backlog(const sharc_queue *queue)
+{
+	struct place head, tail;
+	u64 laps;
+
+	if (!queue_heap(queue))
+		return 0;
+	head.position = load(&queue->head);
+	seek((sharc_queue *)queue, &head, true);
+	tail.position = load(&queue->tail);
+	seek((sharc_queue *)queue, &tail, false);
+	laps = ((tail.position >> 32) - (head.position >> 32)) & STATE_TURN / 2;
+	laps = laps * queue->capacity + (u32)tail.position - (u32)head.position;
+	return laps < queue->capacity ? laps : queue->capacity;
+}

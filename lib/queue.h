@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A queue is a ring of cells.  A cell is a strong field and a state, and every
+ * transfer commits with one CAS on both; nothing else has to be true.  The head
+ * and the tail are hints, from which any thread finds the real ones.
+ *
+ * A cell's turn counts the sends and receives that it has seen: 2 * lap is empty,
+ * and one more is full.  In a work queue a received item stays in its cell, under
+ * its debtor's number, and later laps go past it.
+ */
+#ifndef SHARC_PRIVATE_QUEUE_H
+#define SHARC_PRIVATE_QUEUE_H
+
+#include "gate.h"
+#include "sleep.h"
+
+#pragma GCC visibility push(hidden)
+
+#define STATE_TURN 0x3fffffffULL
+#define STATE_DEBTOR_SHIFT 30 /* a client number, and above it 12 bits of its generation */
+#define STATE_DEBTOR (0x1ffffffULL << STATE_DEBTOR_SHIFT)
+#define STATE_ATTEMPT_SHIFT 55
+#define STATE_ATTEMPT (0xffULL << STATE_ATTEMPT_SHIFT)
+#define STATE_SHUT (1ULL << 63) /* no send goes past this cell */
+
+struct cell {
+	_Alignas(16) u64 bits;
+	u64 state;
+};
+
+/* The gaps keep what senders write, what receivers write and what both read on their own lines. */
+struct sharc_queue {
+	u32 capacity;
+	u32 flags;
+	uint32_t readable; /* futex words */
+	uint32_t writable;
+	u32 shut; /* a hint */
+	u32 departures; /* the heap's, when no cell was owed by the dead */
+	char gap_tail[104];
+	u64 tail; /* lap << 32 | index */
+	char gap_head[120];
+	u64 head;
+	char gap_cells[120];
+	struct cell cells[];
+};
+
+/* Where a sender or a receiver stands, and what it saw there. */
+struct place {
+	u64 position;
+	struct cell *cell;
+	struct cell seen;
+};
+
+enum verdict { READY, BLOCKED, SHUT };
+
+/* queue.c */
+/* The heap of @queue, or NULL with the failure reported. */
+sharc_heap *sharc__queue_heap(const sharc_queue *queue);
+/* Whether a receive, or else a send, would wait; and if so, on which cell. */
+bool sharc__queue_blocked(sharc_heap *heap, sharc_queue *queue, bool receiving, struct place *place);
+void sharc__queue_wake(sharc_heap *heap, const sharc_queue *queue, uint32_t *word, bool all);
+
+/* work.c */
+enum verdict sharc__work_find_room(sharc_queue *queue, struct place *place);
+enum verdict sharc__work_find_item(const sharc_heap *heap, sharc_queue *queue, struct place *place);
+/* The state that a cell has once this process owes its item. */
+u64 sharc__work_owe(const sharc_heap *heap, const struct place *place);
+
+hot_inline bool cell_commit(const struct place *place, u64 bits, u64 state)
+{
+	union both {
+		struct cell cell;
+		__uint128_t word;
+	} old = { place->seen }, new = { { bits, state } };
+
+	return __sync_bool_compare_and_swap(&((union both *)place->cell)->word, old.word, new.word);
+}
+
+/* The two may not be of one moment, but then the commit fails. */
+hot_inline void cell_read(struct place *place, struct cell *cell)
+{
+	place->cell = cell;
+	place->seen.state = load(&cell->state);
+	place->seen.bits = load(&cell->bits);
+}
+
+hot_inline u64 turns_on(u64 state, u32 turns)
+{
+	return (state & ~STATE_TURN) | ((state + turns) & STATE_TURN);
+}
+
+hot_inline u64 position_after(const sharc_queue *queue, u64 position)
+{
+	return (u32)position + 1 < queue->capacity ? position + 1 : (position | UINT32_MAX) + 1;
+}
+
+/*
+ * Moves @place on to the first cell that has not had its send (or its receive, for
+ * @full) of that lap.  True if it is that operation's turn there.
+ */
+hot_inline bool seek(sharc_queue *queue, struct place *place, bool full)
+{
+	for (;;) {
+		u32 index = (u32)place->position < queue->capacity ? (u32)place->position : 0;
+		u64 turn, behind;
+
+		cell_read(place, &queue->cells[index]);
+		turn = place->seen.state & STATE_TURN;
+		behind = (2 * (place->position >> 32) + full - turn) & STATE_TURN;
+		if (likely(behind <= 1))
+			return !behind;
+		place->position = position_after(queue, ((turn + !full) / 2 - 1) << 32 | index);
+	}
+}
+
+hot_inline void advance(const sharc_queue *queue, u64 *hint, struct place *place)
+{
+	place->position = position_after(queue, place->position);
+	store(hint, place->position);
+}
+
+hot_inline void queue_wake(sharc_heap *heap, const sharc_queue *queue, uint32_t *word)
+{
+	if (unlikely(load(word) & (SLEEPERS | WATCHERS)))
+		sharc__queue_wake(heap, queue, word, false);
+}
+
+#pragma GCC visibility pop
+
+#endif

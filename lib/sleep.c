@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+/* Bounded sleeps on a futex; see sleep.h. */
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "report.h"
+#include "sleep.h"
+
+#define ONE_WAKE 4U
+#define MS 1000000LL
+#define FIRST_BOUND (16 * MS)
+#define MAX_BOUND (256 * MS)
+
+int64_t sharc__now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 * MS + now.tv_nsec;
+}
+
+uint32_t sharc__sleep_prepare(uint32_t *word)
+{
+	return __atomic_or_fetch(word, SLEEPERS, __ATOMIC_SEQ_CST);
+}
+
+int sharc__sleep(struct sleep *sleep, uint32_t *word, uint32_t ticket, const char *what)
+{
+	struct timespec length = { 0 };
+
+	sleep->bound = sleep->bound ? MIN(2 * sleep->bound, MAX_BOUND) : FIRST_BOUND;
+	length.tv_nsec = sleep->bound;
+	if (sleep->timeout_ms >= 0) {
+		int64_t now = sharc__now();
+
+		if (!sleep->deadline)
+			sleep->deadline = now + sleep->timeout_ms * MS;
+		if (now >= sleep->deadline)
+			return sharc__fail(ETIMEDOUT, "timed out waiting %s", what);
+		length.tv_nsec = MIN(sleep->bound, sleep->deadline - now);
+	}
+	if (syscall(SYS_futex, word, FUTEX_WAIT, ticket, &length) && errno == EINTR)
+		return sharc__fail(EINTR, "a signal came while waiting %s", what);
+	return 0;
+}
+
+static long wake(uint32_t *word, int count)
+{
+	__atomic_add_fetch(word, ONE_WAKE, __ATOMIC_SEQ_CST);
+	return syscall(SYS_futex, word, FUTEX_WAKE, count);
+}
+
+void sharc__wake_all(uint32_t *word)
+{
+	__atomic_and_fetch(word, ~SLEEPERS, __ATOMIC_SEQ_CST);
+	wake(word, INT_MAX);
+}
+
+/* No count of sleepers would survive a kill, so the flag stays until a wake-up finds nobody. */
+void sharc__wake_one(uint32_t *word)
+{
+	if (!wake(word, 1))
+		sharc__wake_all(word);
+}

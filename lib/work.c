@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Work queues.  An owed item stays in its cell, so a slow or stopped worker takes
+ * up one place and no more: a sender that comes round to it marks the cell full
+ * and moves on, and whoever is next at the head marks it empty again.
+ *
+ * The host publishes a generation for each client number.  When the count of
+ * departures has changed, receivers look for cells owed by an earlier one.
+ */
+#include "queue.h"
+
+#define DEBTOR_ID_BITS 13
+
+static u64 debtor(const sharc_heap *heap, u32 id)
+{
+	const uint16_t *generations = (const uint16_t *)(heap->tables + SHARC_TABLES_GENERATIONS);
+
+	return ((u64)load(&generations[id]) << DEBTOR_ID_BITS | id) << STATE_DEBTOR_SHIFT & STATE_DEBTOR;
+}
+
+static bool is_orphan(const sharc_heap *heap, u64 state)
+{
+	u32 id = state >> STATE_DEBTOR_SHIFT & ((1 << DEBTOR_ID_BITS) - 1);
+
+	return id && (state & STATE_DEBTOR) != debtor(heap, id);
+}
+
+u64 sharc__work_owe(const sharc_heap *heap, const struct place *place)
+{
+	u64 state = place->seen.state;
+
+	if (!(state & STATE_DEBTOR))
+		state = turns_on(state, 1);
+	if ((state & STATE_ATTEMPT) != STATE_ATTEMPT)
+		state += 1ULL << STATE_ATTEMPT_SHIFT;
+	return (state & ~STATE_DEBTOR) | debtor(heap, heap->id);
+}
+
+static bool pass_over(sharc_queue *queue, u64 *hint, struct place *place)
+{
+	if (!cell_commit(place, place->seen.bits, turns_on(place->seen.state, 1)))
+		return false;
+	advance(queue, hint, place);
+	return true;
+}
+
+/* As seek() for a receiver, past the cells that a sender has passed over. */
+static bool seek_item(sharc_queue *queue, struct place *place)
+{
+	while (seek(queue, place, true)) {
+		if (place->seen.bits && !(place->seen.state & STATE_DEBTOR))
+			return true;
+		pass_over(queue, &queue->head, place);
+	}
+	return false;
+}
+
+enum verdict sharc__work_find_room(sharc_queue *queue, struct place *place)
+{
+	for (u32 passed = 0;;) {
+		bool empty = seek(queue, place, false);
+
+		if (place->seen.state & STATE_SHUT)
+			return SHUT;
+		if (empty && !(place->seen.state & STATE_DEBTOR))
+			return READY;
+		if (passed >= queue->capacity ||
+		    (!empty && place->seen.bits && !(place->seen.state & STATE_DEBTOR)))
+			return BLOCKED;
+		if (empty)
+			passed += pass_over(queue, &queue->tail, place);
+		else
+			seek_item(queue, &(struct place){ .position = load(&queue->head) });
+	}
+}
+
+static bool find_orphan(const sharc_heap *heap, sharc_queue *queue, struct place *place)
+{
+	u32 departures = load(&((const struct sharc_tables *)heap->tables)->departures);
+
+	if (likely(load(&queue->departures) == departures))
+		return false;
+	for (u32 index = 0; index < queue->capacity; index++) {
+		cell_read(place, &queue->cells[index]);
+		if (is_orphan(heap, place->seen.state))
+			return true;
+	}
+	store(&queue->departures, departures);
+	return false;
+}
+
+/* Two processes that each owe something must not wait for each other. */
+static bool must_stand_by(const sharc_heap *heap, const sharc_queue *queue)
+{
+	u64 own = debtor(heap, heap->id);
+	bool owed = false;
+
+	for (u32 index = 0; index < queue->capacity; index++) {
+		u64 found = load(&queue->cells[index].state) & STATE_DEBTOR;
+
+		if (found == own)
+			return false;
+		owed |= !!found;
+	}
+	return owed;
+}
+
+enum verdict sharc__work_find_item(const sharc_heap *heap, sharc_queue *queue, struct place *place)
+{
+	if (find_orphan(heap, queue, place) || seek_item(queue, place))
+		return READY;
+	return place->seen.state & STATE_SHUT && !must_stand_by(heap, queue) ? SHUT : BLOCKED;
+}
+
+/* Backwards from the head, since most items are done soon after they are received. */
+static int find_owed(sharc_heap *heap, const sharc_queue *queue, const void *item,
+		     struct place *place)
+{
+	u64 own = debtor(heap, heap->id);
+	u32 index = (u32)load(&queue->head) % queue->capacity;
+
+	if (!(queue->flags & SHARC_ACKNOWLEDGE))
+		return sharc__fail(EINVAL, "the queue was made without SHARC_ACKNOWLEDGE");
+	for (u32 left = queue->capacity; left--;) {
+		index = (index ?: queue->capacity) - 1;
+		cell_read(place, (struct cell *)&queue->cells[index]);
+		if ((place->seen.state & STATE_DEBTOR) == own &&
+		    sharc__decode(heap, place->seen.bits) == item && item)
+			return 0;
+	}
+	return sharc__fail(ENOENT, "this process does not owe %p to the queue", item);
+}
+
+int sharc_attempt(const sharc_queue *queue, const void *item)
+{
+	sharc_heap *heap = sharc__queue_heap(queue);
+	struct place place;
+
+	if (!heap || find_owed(heap, queue, item, &place))
+		return -errno;
+	return (place.seen.state & STATE_ATTEMPT) >> STATE_ATTEMPT_SHIFT;
+}
+
+int sharc_acknowledge(sharc_queue *queue, const void *item)
+{
+	sharc_heap *heap = sharc__queue_heap(queue);
+	struct place place;
+	struct seat *seat;
+	bool done;
+
+	if (!heap || !(seat = seat_in(heap)))
+		return -errno;
+	do {
+		u64 isa = 0;
+
+		if (find_owed(heap, queue, item, &place))
+			return -errno;
+		if (sharc_target(place.seen.bits))
+			isa = gate_pass_with(seat, item);
+		done = cell_commit(&place, 0, place.seen.state & ~(STATE_DEBTOR | STATE_ATTEMPT));
+		if (done && sharc_target(place.seen.bits))
+			lower_count(seat, (void *)item, isa, 1);
+		gate_leave(seat);
+	} while (!done);
+	queue_wake(heap, queue, &queue->writable);
+	if (load(&queue->shut))
+		sharc__queue_wake(heap, queue, &queue->readable, true);
+	settle(seat);
+	return 0;
+}
