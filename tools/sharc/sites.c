@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: MIT
+/* The call sites that processes record under SHARC_TRACE, as functions and lines. */
+#include <elfutils/libdwfl.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "output.h"
+#include "snapshot.h"
+#include "trace.h"
+
+#define MAX_SITES 4096 /* of one object, since the list is another process's to damage */
+
+struct site {
+	struct trace_site raw;
+	const char *function, *line, *callers;
+};
+
+/* The process's trace file for this heap, or -1. */
+static int open_trace(const struct snapshot *snapshot, const struct process *process)
+{
+	const char *wanted = text("/memfd:" TRACE_FILE_NAME " ", snapshot->config.identity);
+	const char *directory = text("/proc/%u/fd", process->pid), *name;
+	g_autoptr(GDir) fds = g_dir_open(directory, 0, NULL);
+
+	while (fds && (name = g_dir_read_name(fds))) {
+		g_autofree char *path = g_build_filename(directory, name, NULL);
+		g_autofree char *target = g_file_read_link(path, NULL);
+
+		if (target && g_str_has_prefix(target, wanted))
+			return open(path, O_RDONLY | O_CLOEXEC);
+	}
+	return -1;
+}
+
+static bool read_at(int fd, void *data, size_t size, uint64_t offset)
+{
+	return pread(fd, data, size, offset) == (ssize_t)size;
+}
+
+unsigned int count_traced(const struct snapshot *snapshot, uint64_t totals[TRACE_KINDS])
+{
+	unsigned int traced = 0;
+
+	EACH(process, snapshot->processes) {
+		int fd = open_trace(snapshot, process);
+		uint64_t counts[TRACE_KINDS];
+
+		if (fd < 0)
+			continue;
+		if (read_at(fd, counts, sizeof(counts), offsetof(struct trace_file, counts)))
+			for (int kind = 0; kind < TRACE_KINDS; kind++)
+				totals[kind] += counts[kind];
+		traced++;
+		close(fd);
+	}
+	return traced;
+}
+
+/* Local files only: the standard search would also ask a debuginfod server. */
+static Dwfl *begin_lookup(void)
+{
+	static const Dwfl_Callbacks callbacks = {
+		.find_elf = dwfl_linux_proc_find_elf,
+		.find_debuginfo = dwfl_standard_find_debuginfo,
+	};
+
+	g_unsetenv("DEBUGINFOD_URLS");
+	return dwfl_begin(&callbacks);
+}
+
+static const char *function_at(Dwfl *dwfl, uint64_t address)
+{
+	Dwfl_Module *module = dwfl_addrmodule(dwfl, address);
+	const char *name = module ? dwfl_module_addrname(module, address) : NULL;
+
+	return name ? text("%s", name) : text("0x%" PRIx64, address);
+}
+
+/* Through each unit, since clang writes no index of their addresses. */
+static const char *line_at(Dwfl *dwfl, uint64_t address)
+{
+	Dwfl_Module *module = dwfl_addrmodule(dwfl, address);
+	Dwarf_Die *unit = NULL;
+	Dwarf_Addr bias;
+
+	while (module && (unit = dwfl_module_nextcu(module, unit, &bias))) {
+		Dwarf_Line *line = dwarf_haspc(unit, address - bias) > 0 ?
+					   dwarf_getsrc_die(unit, address - bias) :
+					   NULL;
+		int number;
+
+		if (line && !dwarf_lineno(line, &number))
+			return text("%s:%d", dwarf_linesrc(line, NULL, NULL), number);
+	}
+	return NULL;
+}
+
+static void resolve(Dwfl *dwfl, struct site *site)
+{
+	const char *functions[TRACE_FRAMES] = { "?" };
+	g_autoptr(GString) callers = g_string_new("");
+	int count = 0, first = 0;
+
+	/* A return address is one past the call. */
+	for (; count < TRACE_FRAMES && site->raw.frames[count]; count++) {
+		functions[count] = function_at(dwfl, site->raw.frames[count] - 1);
+		if (g_str_has_prefix(functions[count], "sharc_") ||
+		    g_str_has_prefix(functions[count], "objc_"))
+			first = count + 1;
+	}
+	first = first < count ? first : 0;
+	site->function = functions[first];
+	site->line = line_at(dwfl, site->raw.frames[first] - 1);
+	for (int i = first + 1; i < count && strcmp(functions[i - 1], "main"); i++)
+		g_string_append_printf(callers, "%s%s", callers->len ? " < " : "", functions[i]);
+	site->callers = callers->len ? text("%s", callers->str) : NULL;
+}
+
+static int64_t change_of(const struct site *site)
+{
+	return site->raw.kind == TRACE_RELEASE ? -site->raw.count : site->raw.count;
+}
+
+/* A function that releases as often as it retains is not the one to look at. */
+static void report_object(Dwfl *dwfl, int fd, const struct process *process, uint64_t at)
+{
+	static const char *const kinds[] = { "allocate", "retain", "release" };
+	LIST(struct site) sites = { 0 };
+	struct site site;
+	uint32_t index = 0;
+
+	read_at(fd, &index, sizeof(index), offsetof(struct trace_file, latest) + at / 32 * sizeof(index));
+	for (; index && sites.count < MAX_SITES; index = site.raw.next) {
+		if (!read_at(fd, &site.raw, sizeof(site.raw),
+			     offsetof(struct trace_file, sites) + index * sizeof(site.raw)))
+			break;
+		resolve(dwfl, &site);
+		*APPEND(sites) = site;
+	}
+	for (uint32_t i = sites.count; i--;) {
+		int64_t balance = 0;
+
+		site = sites.at[i];
+		EACH(other, sites)
+			balance += strcmp(other->function, site.function) ? 0 : change_of(other);
+		ROW(N(process->pid), N(at), T(kinds[site.raw.kind % TRACE_KINDS]), N(change_of(&site)),
+		    T(site.function), T(site.line), T(site.callers),
+		    T(balance > 0 && change_of(&site) > 0 ? "unbalanced" : NULL));
+	}
+	g_free(sites.at);
+}
+
+static bool report_process(const struct snapshot *snapshot, uint32_t process, const uint32_t *objects,
+			   size_t count)
+{
+	int fd = open_trace(snapshot, &snapshot->processes.at[process]);
+	Dwfl *dwfl;
+
+	if (fd < 0)
+		return false;
+	dwfl = begin_lookup();
+	dwfl_linux_proc_report(dwfl, snapshot->processes.at[process].pid);
+	dwfl_report_end(dwfl, NULL, NULL);
+	EACH(hold, snapshot->holds)
+		for (size_t i = 0; hold->process == process && i < count; i++)
+			if (hold->object == objects[i])
+				report_object(dwfl, fd, &snapshot->processes.at[process],
+					      snapshot->objects.at[objects[i]].at);
+	dwfl_end(dwfl);
+	close(fd);
+	return true;
+}
+
+bool report_sites(const struct snapshot *snapshot, const uint32_t *objects, size_t count)
+{
+	bool any = false;
+
+	TABLE("sites", "Where the references were taken and dropped", { "pid", COUNT },
+	      { "object", HEX }, { "operation", TEXT }, { "count", CHANGE }, { "function", TEXT },
+	      { "line", TEXT }, { "called_from", TEXT }, { "verdict", TEXT });
+	for (uint32_t process = 0; count && process < snapshot->processes.count; process++)
+		any |= report_process(snapshot, process, objects, count);
+	table_end();
+	return any;
+}
+
+const char *resolve_report(const char *report)
+{
+	const char *plus = strrchr(report, '+'), *path, *line;
+	uint64_t address;
+	Dwfl *dwfl;
+
+	if (!g_str_has_prefix(report, TRACE_EARLIER) || !plus)
+		return report;
+	report += strlen(TRACE_EARLIER);
+	path = text("%.*s", (int)(plus - report), report);
+	address = g_ascii_strtoull(plus + 1, NULL, 16);
+	dwfl = begin_lookup();
+	if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && dwfl_report_elf(dwfl, path, path, -1, 0, true)) {
+		dwfl_report_end(dwfl, NULL, NULL);
+		line = line_at(dwfl, address);
+		report = text("%s (%s)", function_at(dwfl, address), line ?: report);
+	}
+	dwfl_end(dwfl);
+	return text(TRACE_EARLIER "%s", report);
+}
