@@ -225,8 +225,10 @@ static struct process start(const char *path)
 		err(1, "cannot start a process");
 	}
 	close(ends[1]);
-	if (read(ends[0], &word, 1) != 1)
+	if (read(ends[0], &word, 1) != 1) {
+		waitpid(pid, NULL, 0);
 		exit(1);
+	}
 	return (struct process){ pid, ends[0] };
 }
 

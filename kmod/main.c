@@ -10,7 +10,7 @@
 #include "module.h"
 
 #define CREATE_TRACE_POINTS
-#include "trace.h"
+#include "tracepoints.h"
 
 unsigned int max_heaps = 1024;
 module_param(max_heaps, uint, 0644);

@@ -8,7 +8,7 @@
 #include <linux/uaccess.h>
 
 #include "module.h"
-#include "trace.h"
+#include "tracepoints.h"
 
 struct call {
 	struct file *file;

@@ -3,8 +3,8 @@
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM sharc
 
-#if !defined(SHARC_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
-#define SHARC_TRACE_H
+#if !defined(SHARC_TRACEPOINTS_H) || defined(TRACE_HEADER_MULTI_READ)
+#define SHARC_TRACEPOINTS_H
 
 #include <linux/tracepoint.h>
 
@@ -55,5 +55,5 @@ SHARC_STEP(sharc_repair);
 
 #undef TRACE_INCLUDE_PATH
 #define TRACE_INCLUDE_PATH .
-#define TRACE_INCLUDE_FILE trace
+#define TRACE_INCLUDE_FILE tracepoints
 #include <trace/define_trace.h>

@@ -38,8 +38,13 @@ typedef __s64 s64;
 #define U64_MAX (~0ULL)
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define DIV_ROUND_UP howmany
-#define min_t(type, a, b) MIN((type)(a), (type)(b))
-#define max_t(type, a, b) MAX((type)(a), (type)(b))
+#define evaluate_once(choose, type, a, b)        \
+	({                                       \
+		type first_ = (a), second_ = (b); \
+		choose(first_, second_);         \
+	})
+#define min_t(type, a, b) evaluate_once(MIN, type, a, b)
+#define max_t(type, a, b) evaluate_once(MAX, type, a, b)
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define __printf(text, arguments) __attribute__((format(printf, text, arguments)))

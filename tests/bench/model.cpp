@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Counting variants, weak variables, associations, teardown, pools and accessors. */
+#include <cstdlib>
+
 #include "heap.h"
 
 ROW(model_try_retain, "try-retain + release", .peers = { beside("boost_lock") })
@@ -120,6 +122,12 @@ ROW(model_finalizers, "allocate + free, {} finalizers in subclasses",
 	loop([=] { sharc_release(must(sharc_new(cls))); });
 	if (!finalized)
 		fail("no finalizer ran");
+}
+
+ROW(model_zombies, "allocate + free, in zombie mode", .peers = { beside("std_make") })
+{
+	setenv("SHARC_ZOMBIES", "1", 1);
+	loop([cls = payload_class()] { sharc_release(must(sharc_new(cls))); });
 }
 
 ROW(model_pool_empty, "pool pushed and popped", .peers = { beside("floor_call") })
