@@ -218,28 +218,38 @@ static int open_invited(struct link *link, const struct host *host, int fd, unsi
 	return error == -EOWNERDEAD ? -ENOENT : error;
 }
 
+static int read_secret(const char *path, char *secret)
+{
+	int fd = open(path, O_RDWR | O_CLOEXEC), error = -EINVAL;
+	struct heap_file file;
+
+	if (fd < 0)
+		return -errno;
+	if (read(fd, &file, sizeof(file)) == sizeof(file) &&
+	    !memcmp(file.mark, HEAP_FILE_MARK, sizeof(file.mark))) {
+		memcpy(secret, file.secret, sizeof(file.secret));
+		error = 0;
+	}
+	close(fd);
+	return error;
+}
+
 /* A keeper listens at its path.  The module's path is a file with the heap's secret in it. */
 static int open_by_path(struct link *link, const char *path, unsigned int flags,
 			struct descriptors *fds)
 {
 	struct stat file;
-	int fd, error;
+	int error = -EINVAL;
 
-	if (stat(path, &file)) {
+	if (stat(path, &file))
 		error = -errno;
-	} else if (S_ISSOCK(file.st_mode)) {
-		error = open_invited(link, &sharc__keeper, sharc__keeper_connect_path(path), flags,
-				     fds);
-	} else if (!S_ISREG(file.st_mode) || file.st_size != SHARC_SECRET_SIZE) {
+	else if (S_ISSOCK(file.st_mode))
+		error = open_invited(link, &sharc__keeper, sharc__keeper_connect_path(path), flags, fds);
+	else if (S_ISREG(file.st_mode) && file.st_size == sizeof(struct heap_file) &&
+		 !(error = read_secret(path, link->config.name)))
+		return open_on(link, &sharc__device, flags | SHARC_OPEN_INVITED, fds);
+	if (error == -EINVAL || error == -EPROTOTYPE)
 		return sharc__fail(EINVAL, "%s is not the path of a heap", path);
-	} else {
-		fd = open(path, O_RDONLY | O_CLOEXEC);
-		error = fd < 0 || read(fd, link->config.name, SHARC_SECRET_SIZE) < 0 ? -errno : 0;
-		if (fd >= 0)
-			close(fd);
-		if (!error)
-			return open_on(link, &sharc__device, flags | SHARC_OPEN_INVITED, fds);
-	}
 	if (error)
 		sharc__fail(-error, "cannot open the heap at %s: %s", path, strerrordesc_np(-error));
 	return error;

@@ -86,6 +86,13 @@ const char *sharc__keeper_program(void);
 int sharc__keeper_connect_path(const char *path);
 int sharc__keeper_bind_path(const char *path);
 
+/* What the file at the path of one of the module's heaps has in it. */
+struct heap_file {
+	char mark[16];
+	char secret[SHARC_SECRET_SIZE];
+};
+
+#define HEAP_FILE_MARK "sharc heap key\n"
 #define SHARC_DEVICE "/dev/sharc"
 
 #pragma GCC visibility pop

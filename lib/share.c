@@ -37,14 +37,14 @@ static void remove_if_stale(const char *path)
 static int fill(sharc_heap *heap, int fd, const char *path, gid_t group)
 {
 	struct descriptors listener = { .count = heap->link.host == &sharc__keeper, .fd = { fd } };
-	char secret[SHARC_SECRET_SIZE];
-	struct sharc_cmd cmd = { .data = (uintptr_t)secret, .size = sizeof(secret) };
+	struct heap_file file = { .mark = HEAP_FILE_MARK };
+	struct sharc_cmd cmd = { .data = (uintptr_t)file.secret, .size = sizeof(file.secret) };
 	int error;
 
 	if (lchown(path, -1, group) || chmod(path, group == SHARC_NO_GROUP ? 0600 : 0660))
 		return -errno;
 	error = sharc__link_call(&heap->link, SHARC_OP_EXPOSE, &cmd, &listener);
-	if (!error && cmd.size && write(fd, secret, cmd.size) != cmd.size)
+	if (!error && cmd.size && write(fd, &file, sizeof(file)) != sizeof(file))
 		return -ENOSPC;
 	return error;
 }

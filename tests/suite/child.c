@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Child processes that move in lockstep with a test. */
+#include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "suite.h"
@@ -77,4 +79,18 @@ void child_stop(const struct child *child)
 	assert_return_code(kill(child->pid, SIGSTOP), errno);
 	assert_int_equal(waitpid(child->pid, &status, WUNTRACED), child->pid);
 	assert_true(WIFSTOPPED(status));
+}
+
+void await_sleep(pid_t pid)
+{
+	char path[32], call[16] = "";
+
+	snprintf(path, sizeof(path), "/proc/%d/syscall", pid);
+	while (strtol(call, NULL, 10) != SYS_futex) {
+		int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+		assert_return_code(read(fd, call, sizeof(call) - 1), errno);
+		close(fd);
+		usleep(1000);
+	}
 }

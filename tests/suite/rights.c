@@ -2,6 +2,7 @@
 /* Users and namespaces, for the tests that need more than one. */
 #include <fcntl.h>
 #include <grp.h>
+#include <liburing.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -41,6 +42,16 @@ bool has_namespaces(void)
 	if (!pid)
 		_exit(!try_namespaces(CLONE_NEWPID));
 	return waitpid(pid, &status, 0) == pid && !status;
+}
+
+bool has_io_uring(void)
+{
+	struct io_uring ring;
+
+	if (io_uring_queue_init(1, &ring, 0))
+		return false;
+	io_uring_queue_exit(&ring);
+	return true;
 }
 
 void enter_namespaces(int flags)

@@ -133,6 +133,9 @@ const void *weak_target(const sharc_weak *weak);
 void retain_times(void *object, size_t times);
 void release_times(void *object, size_t times);
 
+/* queue.c: the next item, which must be an integer. */
+int64_t receive_int(sharc_queue *queue, int timeout_ms);
+
 /* child.c: other processes. */
 
 /* A child as its parent sees it, and the parent as the child sees it. */
@@ -159,6 +162,8 @@ void child_died(struct child *child, int signal);
 void child_kill(struct child *child);
 /* Sends SIGSTOP, and waits until it has taken effect. */
 void child_stop(const struct child *child);
+/* Waits until @pid sleeps on a futex. */
+void await_sleep(pid_t pid);
 
 /* system.c: files and commands.  Strings last until the test ends. */
 
@@ -174,11 +179,14 @@ char *dump_of(sharc_heap *heap);
 /* The number after "@key:" in /proc/@pid/status. */
 uint64_t status_number(pid_t pid, const char *key);
 
+uint64_t now_ms(void);
+
 /* rights.c: users and namespaces. */
 
 /* For .needs. */
 bool has_root(void);
 bool has_namespaces(void);
+bool has_io_uring(void);
 /* unshare(), by way of a user namespace if this is not root. */
 void enter_namespaces(int flags);
 /* Hides the keepers of other tests and programs.  Needs has_namespaces(). */

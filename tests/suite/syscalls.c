@@ -10,6 +10,7 @@ struct scene {
 	const sharc_class *cls;
 	struct node *holder, *target;
 	sharc_weak variable;
+	sharc_queue *queue;
 };
 
 static void use_hot_paths(struct scene *scene)
@@ -33,6 +34,9 @@ static void use_hot_paths(struct scene *scene)
 		sharc_release(must(sharc_load(&holder->next)));
 		assert_ok(sharc_compare_and_store(&holder->next, nodes[i], tagged));
 		assert_ok(sharc_int_value(sharc_load(&holder->next), &value));
+		assert_ok(sharc_send(scene->queue, bytes, -1));
+		sharc_release(bytes);
+		assert_ok(sharc_receive(scene->queue, &bytes, -1));
 		sharc_release(bytes);
 		sharc_release(must(sharc_new(scene->cls)));
 	}
@@ -48,13 +52,14 @@ static void use_a_cold_path(struct scene *scene)
 /* Gives the wait status of a child that warms up with @work, then repeats it in a sandbox. */
 static int run_sandboxed(sharc_heap *heap, void (*work)(struct scene *scene))
 {
-	struct scene scene = { heap, node_class(heap), new_node(heap), new_node(heap), { 0 } };
+	struct scene scene = { heap, node_class(heap), new_node(heap), new_node(heap), { 0 }, NULL };
 	struct child child;
 	int status;
 
 	if (in_child(&child)) {
 		scmp_filter_ctx filter = must(seccomp_init(SCMP_ACT_KILL_PROCESS));
 
+		scene.queue = must(sharc_queue_new(heap, 4, 0));
 		assert_ok(sharc_weak_store(&scene.holder->back, scene.target));
 		assert_ok(sharc_weak_store(&scene.variable, scene.target));
 		for (int i = 0; i < 3; i++)

@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "suite.h"
 
@@ -88,4 +89,12 @@ uint64_t status_number(pid_t pid, const char *key)
 
 	assert_contains(status, label);
 	return strtoull(strstr(status, label) + strlen(label), NULL, 10);
+}
+
+uint64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* The core on a host made of malloc, where a sanitizer sees each window and any step can fail. */
+#ifndef RIG_H
+#define RIG_H
+
+#include <core/internal.h>
+
+#define RIG_CLIENTS 4
+
+extern struct rig {
+	struct heap heap;
+	struct client *clients[RIG_CLIENTS]; /* NULL once reaped */
+	struct host_file *tables;
+	u64 now;
+	u64 fail_in; /* the allocation that fails, counted from 1; 0 for none */
+	u64 allocated; /* by host_alloc(), and not yet freed */
+	_Alignas(u64) char data[SHARC_DATA_MAX];
+} rig;
+
+int rig_start(u32 rc_bits, u64 max_bytes);
+/* Aborts unless the core has given back exactly what it took. */
+void rig_end(void);
+/* With a @parent, as a fork. */
+int rig_attach(unsigned int index, struct client *parent);
+/* Runs a command once, with its payload in rig.data. */
+int rig_run(struct client *client, u32 op, struct sharc_cmd *cmd);
+/* A word of the arena or a ledger, as a client sees it. */
+u64 *rig_word(struct host_file *file, u64 offset);
+
+#endif

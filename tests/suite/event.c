@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: MIT
+/* Events, waiting for names, and ids. */
+#include <liburing.h>
+#include <poll.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "suite.h"
+
+static bool is_readable(sharc_heap *heap, int timeout_ms)
+{
+	struct pollfd ready = { .fd = sharc_event_fd(heap), .events = POLLIN };
+
+	assert_in_range(ready.fd, 0, INT_MAX);
+	return poll(&ready, 1, timeout_ms) == 1;
+}
+
+/* As an event loop would: the descriptor must say so first. */
+static struct sharc_event next_event(sharc_heap *heap)
+{
+	struct sharc_event event;
+
+	do
+		assert_true(is_readable(heap, -1));
+	while (!sharc_events(heap, &event, 1, 0));
+	return event;
+}
+
+static void assert_event(sharc_heap *heap, unsigned int type, const void *context)
+{
+	struct sharc_event event = next_event(heap);
+
+	assert_int_equal(event.type, type);
+	assert_ptr_equal(event.context, context);
+}
+
+static void assert_quiet(sharc_heap *heap)
+{
+	struct sharc_event event;
+
+	assert_int_equal(sharc_events(heap, &event, 1, 0), 0);
+	assert_int_equal(sharc_events(heap, &event, 1, 0), 0);
+	assert_false(is_readable(heap, 0));
+}
+
+static int watch(void *object, unsigned int type, void *context)
+{
+	int number = sharc_watch(object, type, context);
+
+	assert_in_range(number, 0, INT_MAX);
+	return number;
+}
+
+TEST(event_queue_is_reported_for_as_long_as_it_is_ready, .once = true)
+{
+	sharc_queue *queue = must(sharc_queue_new(heap, 1, 0));
+	int readable = watch(queue, SHARC_EVENT_READABLE, "in"), writable;
+	struct child child;
+
+	assert_quiet(heap);
+	if (in_child(&child)) {
+		assert_count(queue, 3);
+		assert_fails(sharc_unwatch(heap, readable), ENOENT);
+		assert_ok(sharc_send(queue, sharc_int(1, NULL), 0));
+		await(&child);
+		assert_int_equal(receive_int(queue, 0), 1);
+		post_and_pause(&child);
+	}
+	assert_event(heap, SHARC_EVENT_READABLE, "in");
+	assert_event(heap, SHARC_EVENT_READABLE, "in");
+	assert_ok(sharc_unwatch(heap, readable));
+	assert_fails(sharc_unwatch(heap, readable), ENOENT);
+	writable = watch(queue, SHARC_EVENT_WRITABLE, "out");
+	assert_quiet(heap);
+	step(&child);
+	assert_event(heap, SHARC_EVENT_WRITABLE, "out");
+	assert_ok(sharc_unwatch(heap, writable));
+	child_kill(&child);
+	sharc_release(queue);
+}
+
+TEST(event_ready_queues_take_turns, .once = true)
+{
+	sharc_queue *queues[3];
+	int watches[3];
+
+	for (int i = 0; i < 3; i++) {
+		queues[i] = must(sharc_queue_new(heap, 1, 0));
+		watches[i] = watch(queues[i], SHARC_EVENT_READABLE, queues[i]);
+		sharc_release(queues[i]);
+	}
+	assert_quiet(heap);
+	for (int i = 0; i < 3; i++)
+		assert_ok(sharc_shutdown(queues[i]));
+	/* Each call fetches as many notices as it has room for. */
+	for (int i = 0; i < 3; i++)
+		next_event(heap);
+	for (int round = 0; round < 3; round++) {
+		uintptr_t seen = 0;
+
+		for (int i = 0; i < 3; i++)
+			seen += (uintptr_t)next_event(heap).context - (uintptr_t)queues[i];
+		assert_int_equal(seen, 0);
+	}
+	for (int i = 0; i < 3; i++)
+		assert_ok(sharc_unwatch(heap, watches[i]));
+}
+
+/* The sender stops just after its commit, before it can wake anybody. */
+TEST(event_and_sleeper_outlast_a_sender_that_stops_half_way, .once = true)
+{
+	sharc_queue *queue = must(sharc_queue_new(heap, 1, 0));
+	int number = watch(queue, SHARC_EVENT_READABLE, NULL);
+	struct child sender, sleeper;
+
+	for (int by_sleeper = 0; by_sleeper < 2; by_sleeper++) {
+		if (by_sleeper && in_child(&sleeper))
+			_exit(receive_int(queue, -1) != 1);
+		if (by_sleeper)
+			await_sleep(sleeper.pid);
+		else
+			assert_quiet(heap);
+		if (in_child(&sender)) {
+			assert_fails(sharc_receive(queue, &(void *){ 0 }, 0), ETIMEDOUT);
+			ptrace(PTRACE_TRACEME, 0, NULL, NULL);
+			kill(getpid(), SIGSTOP);
+			sharc_send(queue, sharc_int(1, NULL), 0);
+			post_and_pause(&sender);
+		}
+		if (by_sleeper)
+			child_stop(&sleeper);
+		while (waitpid(sender.pid, NULL, 0) > 0 && !sharc_backlog(queue))
+			assert_return_code(ptrace(PTRACE_SINGLESTEP, sender.pid, NULL, NULL), errno);
+		if (by_sleeper) {
+			kill(sleeper.pid, SIGCONT);
+			child_join(&sleeper);
+		} else {
+			assert_event(heap, SHARC_EVENT_READABLE, NULL);
+			assert_int_equal(receive_int(queue, 0), 1);
+			assert_ok(sharc_unwatch(heap, number));
+		}
+		child_kill(&sender);
+	}
+	sharc_release(queue);
+}
+
+TEST(event_reports_the_death_of_an_object, .once = true)
+{
+	struct node *own = new_node(heap), *theirs = new_node(heap), *ignored = new_node(heap);
+	int number = watch(own, SHARC_EVENT_DEATH, "own");
+	struct sharc_event events[4];
+	struct child child;
+
+	assert_ok(sharc_unwatch(heap, watch(ignored, SHARC_EVENT_DEATH, NULL)));
+	sharc_release(ignored);
+	assert_quiet(heap);
+	sharc_release(own);
+	assert_event(heap, SHARC_EVENT_DEATH, "own");
+	assert_fails(sharc_unwatch(heap, number), ENOENT);
+
+	watch(theirs, SHARC_EVENT_DEATH, "theirs");
+	if (in_child(&child))
+		post_and_pause(&child);
+	await(&child);
+	sharc_release(theirs);
+	assert_quiet(heap);
+	child_kill(&child);
+	assert_ok(sharc_sync(heap));
+	assert_int_equal(sharc_events(heap, events, 4, -1), 2);
+	assert_int_equal(events[0].type, SHARC_EVENT_PEER_DIED);
+	assert_string_equal(events[1].context, "theirs");
+	assert_fails(sharc_watch(sharc_int(1, NULL), SHARC_EVENT_DEATH, NULL), EINVAL);
+}
+
+TEST(event_reports_peers, .once = true)
+{
+	struct sharc_event event;
+	struct child child;
+
+	assert_quiet(heap);
+	for (int closes = 0; closes < 2; closes++) {
+		if (in_child(&child)) {
+			sharc_close(closes ? heap : NULL);
+			_exit(0);
+		}
+		assert_int_equal(sharc_events(heap, &event, 1, -1), 1);
+		assert_int_equal(event.type, closes ? SHARC_EVENT_PEER_LEFT : SHARC_EVENT_PEER_DIED);
+		assert_int_equal(event.pid, child.pid);
+		child_join(&child);
+	}
+	assert_int_equal(sharc_events(heap, &event, 1, 20), 0);
+}
+
+static int finalized;
+
+static void count_finalized(void *object)
+{
+	finalized++;
+}
+
+TEST(event_loop_runs_the_finalizers_of_the_dead, .once = true)
+{
+	const sharc_class *cls =
+		define_class(heap, (struct sharc_class_desc){ .name = "file", .finalize = count_finalized });
+	struct child child;
+
+	assert_quiet(heap);
+	if (in_child(&child)) {
+		for (int i = 0; i < 300; i++)
+			must(sharc_new(cls));
+		_exit(0);
+	}
+	child_join(&child);
+	while (next_event(heap).type != SHARC_EVENT_FINALIZED)
+		assert_int_equal(finalized, 0);
+	assert_int_equal(finalized, 300);
+}
+
+TEST(event_and_lookup_wait_for_a_name, .once = true)
+{
+	struct child child;
+
+	assert_null_errno(sharc_lookup_wait(heap, "late", 20), ETIMEDOUT);
+	assert_in_range(sharc_watch_name(heap, "late", "first"), 0, INT_MAX);
+	if (in_child(&child)) {
+		assert_ptr_equal(sharc_lookup_wait(heap, "late", -1), sharc_int(2, NULL));
+		post_and_pause(&child);
+	}
+	await_sleep(child.pid);
+	assert_ok(sharc_publish(heap, "other", sharc_int(1, NULL), 0));
+	assert_quiet(heap);
+	assert_ok(sharc_publish(heap, "late", sharc_int(2, NULL), 0));
+	await(&child);
+	assert_event(heap, SHARC_EVENT_NAME, "first");
+	assert_in_range(sharc_watch_name(heap, "late", "second"), 0, INT_MAX);
+	assert_event(heap, SHARC_EVENT_NAME, "second");
+	assert_fails(sharc_watch_name(heap, "", NULL), EILSEQ);
+	child_kill(&child);
+}
+
+TEST(event_descriptor_works_with_io_uring, .once = true, .needs = has_io_uring)
+{
+	struct node *node = new_node(heap);
+	struct io_uring_cqe *done;
+	struct io_uring ring;
+
+	watch(node, SHARC_EVENT_DEATH, NULL);
+	assert_ok(io_uring_queue_init(1, &ring, 0));
+	io_uring_prep_poll_add(io_uring_get_sqe(&ring), sharc_event_fd(heap), POLLIN);
+	assert_int_equal(io_uring_submit(&ring), 1);
+	assert_int_equal(io_uring_peek_cqe(&ring, &done), -EAGAIN);
+	sharc_release(node);
+	assert_ok(io_uring_wait_cqe(&ring, &done));
+	assert_event(heap, SHARC_EVENT_DEATH, NULL);
+	io_uring_queue_exit(&ring);
+}
+
+TEST(event_wait_ends_with_the_keeper, .once = true, .no_heap = true, .host = "keeper")
+{
+	struct sharc_event event;
+
+	heap = open_heap(suite.name, SHARC_CREATE);
+	assert_quiet(heap);
+	end_keeper(find_keeper(), SIGKILL);
+	assert_true(is_readable(heap, -1));
+	assert_fails(sharc_events(heap, &event, 1, -1), EOWNERDEAD);
+	sharc_close(heap);
+}
+
+TEST(id_gives_its_object_or_nothing, .once = true)
+{
+	sharc_heap *other = open_heap(NULL, 0);
+	struct node *node = new_node(heap), *foreign = new_node(other);
+	uint64_t id = sharc_id(node);
+	struct child child;
+
+	assert_int_equal(sharc_id(node), id);
+	assert_count(node, 1);
+	assert_null_errno(sharc_from_id(heap, sharc_id(foreign)), ESTALE);
+	assert_null_errno(sharc_from_id(heap, 0), ESTALE);
+	assert_null_errno(sharc_id(sharc_int(1, NULL)), EINVAL);
+	sharc_close(other);
+	node->id = 77;
+	if (in_child(&child)) {
+		heap = reopen_heap(heap);
+		node = must(sharc_from_id(heap, await(&child)));
+		_exit(node->id != 77);
+	}
+	post(&child, id);
+	child_join(&child);
+	assert_ok(sharc_sync(heap));
+	sharc_release(node);
+	assert_null_errno(sharc_from_id(heap, id), ESTALE);
+	for (int i = 0; i < 20; i++) {
+		assert_ok(sharc_sync(heap));
+		node = new_node(heap);
+		assert_int_not_equal(sharc_id(node), id);
+		assert_null_errno(sharc_from_id(heap, id), ESTALE);
+		sharc_release(node);
+	}
+}

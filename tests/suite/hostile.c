@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: MIT
+/* P6: nothing that a client does reaches the host, or another heap. */
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <uapi/sharc.h>
+
+#include "suite.h"
+
+#define MODULE_TEST(id) TEST(id, .once = true, .host = "module")
+
+static void vandalize(sharc_heap *heap, size_t heaps, size_t rounds, const char *mode)
+{
+	struct node *bystander = new_node(heap);
+
+	retain_times(bystander, 999);
+	assert_ok(sharc_weak_store(&bystander->back, bystander));
+	suite.options.max_bytes = 16 * MiB;
+	for (size_t i = 0; i < heaps; i++) {
+		sharc_heap *victim = open_heap(NULL, 0);
+
+		shell(0, text("'%s' %s %zu %d %s", built("tests/suite-vandal"), sharc_heap_name(victim),
+			      rounds, rand_r(&suite.seed), mode));
+		assert_fails(sharc_sync(victim), EUCLEAN);
+		assert_fails(sharc_check(victim), EUCLEAN);
+		assert_contains(dump_of(victim), "damaged=1");
+		assert_null(strstr(dump_of(victim), "0xffff8"));
+		sharc_close(victim);
+	}
+	assert_count(bystander, 1000);
+	release_times(bystander, 1000);
+}
+
+TEST(hostile_client_damages_only_its_own_heap, .once = true, .timeout = 600)
+{
+	vandalize(heap, scaled(4, 200), 300, "");
+}
+
+static bool has_fault_injection(void)
+{
+	return !access("/sys/kernel/debug/failslab", F_OK);
+}
+
+TEST(hostile_client_starves_the_kernel, .once = true, .host = "module",
+     .needs = has_fault_injection, .timeout = 1200)
+{
+	shell(0, "cd /sys/kernel/debug; for kind in failslab fail_page_alloc; do "
+		 "echo N >$kind/ignore-gfp-wait; echo 0 >$kind/verbose; done; "
+		 "echo 0 >fail_page_alloc/min-order; echo 0 >fail_usercopy/verbose");
+	vandalize(heap, scaled(3, 30), 100, "starve");
+}
+
+/* The heap's one read-only shared mapping. */
+static char *find_tables(size_t *size)
+{
+	char *maps = read_all(open("/proc/self/maps", O_RDONLY | O_CLOEXEC)), *line, *rest;
+
+	while ((line = strsep(&maps, "\n")) && !(strstr(line, " r--s ") && strstr(line, "sharc")))
+		;
+	line = (char *)strtoul(must(line), &rest, 16);
+	*size = strtoul(rest + 1, NULL, 16) - (uintptr_t)line;
+	return line;
+}
+
+TEST(hostile_client_cannot_make_the_tables_writable, .once = true)
+{
+	size_t size, page = getpagesize();
+	char *tables = find_tables(&size), before[16];
+	int memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC), file;
+
+	memcpy(before, tables, sizeof(before));
+	assert_int_equal(mprotect(tables, page, PROT_READ | PROT_WRITE), -1);
+	assert_int_equal(madvise(tables, page, MADV_REMOVE), -1);
+	assert_int_equal(pwrite(memory, "x", 1, (off_t)tables), -1);
+	file = open(text("/proc/self/map_files/%lx-%lx", (long)tables, (long)tables + size),
+		    O_RDWR | O_CLOEXEC);
+	assert_int_equal(write(file, "x", 1), -1);
+	assert_int_equal(ftruncate(file, 0), -1);
+	assert_ptr_equal(mmap(NULL, page, PROT_WRITE, MAP_SHARED, file, 0), MAP_FAILED);
+	remap_file_pages(tables, page, 0, strcmp(suite.host, "keeper") ? SHARC_MAP_TABLES / page : 0, 0);
+	assert_int_equal(mprotect(tables, page, PROT_READ | PROT_WRITE), -1);
+	assert_memory_equal(tables, before, sizeof(before));
+}
+
+static int command(int fd, unsigned int op, struct sharc_cmd *cmd)
+{
+	return ioctl(fd, SHARC_IOCTL(op), cmd) ? errno : 0;
+}
+
+MODULE_TEST(hostile_commands_are_refused_by_the_device)
+{
+	int fd = open("/dev/sharc", O_RDWR | O_CLOEXEC);
+	struct sharc_open open = { .name = "raw" };
+	const struct sharc_cmd good = { .flags = SHARC_OPEN_CREATE, .value = SHARC_ABI,
+					.data = (uintptr_t)&open, .size = sizeof(open) };
+	struct sharc_cmd cmd = good, sync = { 0 };
+	struct child child;
+
+	assert_ptr_equal(mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0), MAP_FAILED);
+	assert_int_equal(command(fd, SHARC_OP_SYNC, &sync), EBADF);
+	assert_int_equal(command(fd, SHARC_OP_COUNT_, &sync), ENOTTY);
+	assert_int_equal(command(fd, SHARC_OP_OPEN, NULL), EFAULT);
+	cmd.value++;
+	assert_int_equal(command(fd, SHARC_OP_OPEN, &cmd), EPROTO);
+	cmd = good;
+	assert_int_equal(command(fd, SHARC_OP_OPEN, &cmd), 0);
+	assert_int_equal(command(fd, SHARC_OP_SYNC, &sync), EBADF);
+	sync.token = cmd.token;
+	assert_int_equal(command(fd, SHARC_OP_SYNC, &sync), 0);
+	assert_int_equal(command(fd, SHARC_OP_OPEN, &cmd), EINVAL);
+	assert_ptr_equal(mmap(NULL, 1, PROT_WRITE, MAP_SHARED, fd, SHARC_MAP_TABLES), MAP_FAILED);
+	assert_ptr_equal(mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE, fd, SHARC_MAP_TABLES), MAP_FAILED);
+	assert_ptr_equal(mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, open.arena_size), MAP_FAILED);
+	/* A descriptor is not a way into another process's ledger. */
+	if (in_child(&child)) {
+		assert_int_equal(command(fd, SHARC_OP_DETACH, &sync), EPERM);
+		_exit(mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, SHARC_MAP_LEDGER) != MAP_FAILED);
+	}
+	child_join(&child);
+	assert_int_equal(command(fd, SHARC_OP_DETACH, &sync), 0);
+	assert_int_equal(command(fd, SHARC_OP_SYNC, &sync), ESTALE);
+}
+
+/* Gives the old value. */
+static char *set_limit(const char *name, const char *value)
+{
+	return shell(0, text("cd /sys/module/sharc/parameters; printf %%s $(cat %s); echo %s >%s", name,
+			     value, name));
+}
+
+MODULE_TEST(hostile_user_has_quotas)
+{
+	char *old = set_limit("max_heaps", "1"), name[200];
+	sharc_heap *second;
+	int names = 0;
+
+	assert_fails(sharc_open(NULL, 0, NULL, &second), EDQUOT);
+	set_limit("max_heaps", old);
+	old = set_limit("max_processes", "1");
+	assert_fails(sharc_open(NULL, 0, NULL, &second), EDQUOT);
+	set_limit("max_processes", old);
+	old = set_limit("max_table_mib", "1");
+	do
+		sprintf(name, "%0190d", names++);
+	while (!sharc_publish(heap, name, sharc_int(1, NULL), 0) && names < 10000);
+	assert_int_equal(errno, ENOMEM);
+	set_limit("max_table_mib", old);
+	assert_in_range(names, 1000, 4000);
+	assert_ok(sharc_publish(heap, name, sharc_int(1, NULL), 0));
+}
+
+static uint64_t charged(const char *kind)
+{
+	return strtoull(shell(0, text("sed -n 's/^%s //p' /sys/fs/cgroup/client/memory.stat", kind)), NULL,
+			10);
+}
+
+TEST(hostile_client_pays_for_its_memory, .once = true, .no_heap = true, .host = "module")
+{
+	struct child child;
+	char name[256];
+
+	assert_return_code(mkdir("/sys/fs/cgroup/client", 0700), errno);
+	if (in_child(&child)) {
+		shell(0, text("echo %d >/sys/fs/cgroup/client/cgroup.procs", getpid()));
+		heap = open_heap(NULL, 0);
+		for (int i = 0; i < 1000; i++)
+			must(sharc_alloc(heap, 20000, SHARC_UNINIT));
+		for (int i = 0; i < 20000; i++) {
+			sprintf(name, "%0250d", i);
+			assert_ok(sharc_publish(heap, name, sharc_int(1, NULL), 0));
+		}
+		post_and_pause(&child);
+	}
+	await(&child);
+	assert_in_range(charged("shmem"), 18 * MiB, 40 * MiB);
+	assert_in_range(charged("kernel"), 6 * MiB, 60 * MiB);
+	child_kill(&child);
+	assert_return_code(rmdir("/sys/fs/cgroup/client"), errno);
+}
+
+TEST(module_has_tracepoints_on_the_cold_path, .once = true, .host = "module",
+     .options.inline_rc_bits = 2)
+{
+	struct node *node = new_node(heap), *holder = new_node(heap);
+	struct child child;
+	char *trace;
+
+	shell(0, "echo 1 >/sys/kernel/tracing/events/sharc/enable");
+	retain_times(node, 5);
+	assert_ok(sharc_weak_store(&holder->back, node));
+	release_times(node, 6);
+	if (in_child(&child))
+		_exit(0);
+	child_join(&child);
+	assert_ok(sharc_sync(heap));
+	trace = shell(0, "cd /sys/kernel/tracing; echo 0 >events/sharc/enable; cat trace");
+	for (char *events = text("spill borrow weak_register weak_clear free reap command"); events;)
+		assert_contains(trace, text("sharc_%s: heap=", strsep(&events, " ")));
+	assert_contains(trace, "op=sync");
+	sharc_release(holder);
+}

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: MIT
+/* P1, P2 and P7 at random: workers mutate one graph while they are stopped and killed. */
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include "sweep.h"
+
+#define WORKERS 6
+#define SLOTS 16
+#define HELD 8
+#define THREADS 3
+
+struct graph {
+	sharc_heap *heap;
+	const sharc_class *classes[3]; /* plain, raw, and with a finalizer */
+	struct node *slots[SLOTS];
+	sharc_queue *queues[2];
+	uint64_t *progress; /* for each worker */
+};
+
+struct hand {
+	const struct graph *graph;
+	uint64_t *progress;
+	unsigned int seed;
+	struct node *held[HELD];
+	uint64_t ids[HELD];
+	sharc_weak variable;
+};
+
+/* An object that was freed early shows as this, as another id, or as misuse, which aborts. */
+static void poison(void *object)
+{
+	((struct node *)object)->id = 0;
+}
+
+static unsigned int pick(struct hand *hand, unsigned int choices)
+{
+	return rand_r(&hand->seed) % choices;
+}
+
+static void hold(struct hand *hand, struct node *node)
+{
+	unsigned int at = pick(hand, HELD);
+
+	if (hand->held[at])
+		assert_int_equal(hand->held[at]->id, hand->ids[at]);
+	sharc_release(hand->held[at]);
+	hand->held[at] = node;
+	if (node) {
+		hand->ids[at] = node->id;
+		assert_int_not_equal(node->id, 0);
+	}
+}
+
+/* A new node refers only to older ones, so there are no cycles. */
+static struct node *grow(struct hand *hand)
+{
+	unsigned int kind = pick(hand, 32);
+	struct node *node = must(sharc_new(hand->graph->classes[kind < 3 ? kind : 0]));
+
+	node->id = (uint64_t)rand_r(&hand->seed) + 1;
+	if (pick(hand, 2))
+		assert_ok(sharc_store(&node->next, hand->held[pick(hand, HELD)]));
+	if (!pick(hand, 4))
+		assert_ok(sharc_weak_store(&node->back, hand->held[pick(hand, HELD)]));
+	return node;
+}
+
+static void use_queue(struct hand *hand, struct node *node)
+{
+	bool work = pick(hand, 2);
+	sharc_queue *queue = hand->graph->queues[work];
+	void *item;
+
+	if (node && pick(hand, 2)) {
+		if (sharc_give(queue, sharc_retain(node), 0))
+			sharc_release(node);
+	} else if (!sharc_receive(queue, &item, 0)) {
+		if (work)
+			assert_ok(sharc_acknowledge(queue, item));
+		hold(hand, item);
+	}
+}
+
+static void use_host(struct hand *hand, struct node *node)
+{
+	sharc_heap *heap = hand->graph->heap;
+
+	switch (pick(hand, 5)) {
+	case 0:
+		sharc_publish(heap, "name", node, pick(hand, 2) ? SHARC_WEAK : 0);
+		break;
+	case 1:
+		hold(hand, sharc_lookup(heap, "name"));
+		break;
+	case 2:
+		assert_ok(sharc_associate(heap, hand->graph->slots[0], 1, node, SHARC_RETAIN));
+		break;
+	case 3:
+		sharc_release(must(sharc_alloc(heap, 1000 + pick(hand, 100000), SHARC_UNINIT)));
+		break;
+	default:
+		retain_times(node, 300);
+		release_times(node, 300);
+	}
+}
+
+static void mutate(struct hand *hand)
+{
+	struct node *slot = hand->graph->slots[pick(hand, SLOTS)], *node = hand->held[pick(hand, HELD)];
+
+	switch (pick(hand, 10)) {
+	case 0:
+	case 1:
+		return hold(hand, grow(hand));
+	case 2:
+		return assert_ok(sharc_store(&slot->next, node));
+	case 3:
+		return hold(hand, sharc_load(node && pick(hand, 2) ? &node->next : &slot->next));
+	case 4:
+		return assert_ok(sharc_weak_store(pick(hand, 4) ? &slot->back : &hand->variable, node));
+	case 5:
+		return hold(hand, sharc_weak_load(pick(hand, 4) ? &slot->back : &hand->variable));
+	case 6:
+		return hold(hand, sharc_retain(node));
+	case 7:
+		return use_queue(hand, node);
+	case 8:
+		return give(&slot->next, grow(hand));
+	default:
+		if (!pick(hand, 64))
+			use_host(hand, node);
+	}
+}
+
+static void *work(void *argument)
+{
+	for (struct hand *hand = argument;; __atomic_add_fetch(hand->progress, 1, __ATOMIC_RELAXED))
+		mutate(hand);
+	return NULL;
+}
+
+static void start(const struct graph *graph, struct child *workers, unsigned int index)
+{
+	unsigned int seed = rand_r(&suite.seed), threads = seed % 4 ? 1 : THREADS;
+	static struct hand hands[THREADS];
+
+	if (!in_child(&workers[index]))
+		return;
+	/* The supervisor needs the processor more. */
+	assert_return_code(nice(19), errno);
+	for (unsigned int i = threads; i--;) {
+		hands[i] = (struct hand){ graph, &graph->progress[index], .seed = seed + i };
+		if (i)
+			assert_ok(pthread_create(&(pthread_t){ 0 }, NULL, work, &hands[i]));
+	}
+	work(hands);
+}
+
+/* A worker that hangs makes the test time out. */
+static void await_progress(const struct graph *graph, unsigned int index)
+{
+	uint64_t before = __atomic_load_n(&graph->progress[index], __ATOMIC_RELAXED);
+
+	while (__atomic_load_n(&graph->progress[index], __ATOMIC_RELAXED) < before + 20)
+		usleep(1);
+}
+
+/* One, or several at once; the next comes while the host is still repairing after these. */
+static size_t kill_some(const struct graph *graph, struct child *workers)
+{
+	unsigned int first = rand_r(&suite.seed), count = rand_r(&suite.seed) % 4 ? 1 : 3;
+
+	for (unsigned int i = 0; i < count; i++)
+		await_progress(graph, (first + i) % WORKERS);
+	for (unsigned int i = 0; i < count; i++)
+		assert_return_code(kill(workers[(first + i) % WORKERS].pid, SIGKILL), errno);
+	for (unsigned int i = 0; i < count; i++) {
+		child_died(&workers[(first + i) % WORKERS], SIGKILL);
+		start(graph, workers, (first + i) % WORKERS);
+	}
+	return count;
+}
+
+/* Whatever the stopped one is in the middle of, the others go on, past a death too. */
+static void stop_one(const struct graph *graph, struct child *workers)
+{
+	unsigned int stopped = rand_r(&suite.seed) % WORKERS, killed = (stopped + 1) % WORKERS;
+
+	child_stop(&workers[stopped]);
+	child_kill(&workers[killed]);
+	start(graph, workers, killed);
+	for (unsigned int i = 0; i < WORKERS; i++)
+		if (i != stopped)
+			await_progress(graph, i);
+	assert_ok(sharc_check(graph->heap));
+	assert_return_code(kill(workers[stopped].pid, SIGCONT), errno);
+}
+
+static void set_up(struct graph *graph, sharc_heap *heap)
+{
+	struct sharc_class_desc raw = node_desc("raw"), mortal = node_desc("mortal");
+
+	raw.flags = SHARC_CLASS_RAW_ISA;
+	mortal.finalize = poison;
+	*graph = (struct graph){
+		.heap = heap,
+		.classes = { node_class(heap), define_class(heap, raw), define_class(heap, mortal) },
+		.queues = { must(sharc_queue_new(heap, 4, SHARC_DROP_OLDEST)),
+			    must(sharc_queue_new(heap, 16, SHARC_ACKNOWLEDGE)) },
+		.progress = mmap(NULL, WORKERS * sizeof(uint64_t), PROT_READ | PROT_WRITE,
+				 MAP_SHARED | MAP_ANONYMOUS, -1, 0),
+	};
+	for (size_t i = 0; i < SLOTS; i++)
+		graph->slots[i] = new_node(heap);
+}
+
+TEST(soak_random_kills, .timeout = 300)
+{
+	size_t kills = 0, wanted = scaled(strcmp(suite.host, "keeper") ? 60 : 300, 100000);
+	struct child workers[WORKERS];
+	struct graph graph;
+
+	set_up(&graph, heap);
+	for (unsigned int i = 0; i < WORKERS; i++)
+		start(&graph, workers, i);
+	for (size_t round = 1; kills < wanted; round++) {
+		kills += kill_some(&graph, workers);
+		if (round % 32 == 0)
+			stop_one(&graph, workers);
+		if (round % 128 == 0 && sharc_sync(heap))
+			assert_int_equal(errno, EAGAIN);
+	}
+	for (unsigned int i = 0; i < WORKERS; i++)
+		child_kill(&workers[i]);
+	if (suite.thorough)
+		print_message("%zu kills, among about %ju operations\n", kills,
+			      (uintmax_t)(graph.progress[0] * WORKERS));
+	sharc_publish(heap, "name", NULL, 0);
+	for (size_t i = 0; i < SLOTS; i++)
+		sharc_release(graph.slots[i]);
+	sharc_release(graph.queues[0]);
+	sharc_release(graph.queues[1]);
+}

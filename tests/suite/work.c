@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: MIT
+/* Work queues: an item is owed until it is acknowledged. */
+#include "suite.h"
+
+/* A child that has received an item, which was delivered @attempt times, and sits on it. */
+static void start_debtor(struct child *child, sharc_queue *queue, int attempt)
+{
+	void *item;
+
+	if (in_child(child)) {
+		assert_ok(sharc_receive(queue, &item, -1));
+		assert_int_equal(sharc_attempt(queue, item), attempt);
+		post_and_pause(child);
+	}
+	await(child);
+}
+
+static void finish_item(sharc_queue *queue, const void *expected, int attempt)
+{
+	void *item;
+
+	assert_ok(sharc_receive(queue, &item, -1));
+	assert_ptr_equal(item, expected);
+	assert_int_equal(sharc_attempt(queue, item), attempt);
+	assert_ok(sharc_acknowledge(queue, item));
+	assert_fails(sharc_acknowledge(queue, item), ENOENT);
+	sharc_release(item);
+}
+
+TEST(work_comes_back_when_its_worker_dies)
+{
+	sharc_queue *queue = must(sharc_queue_new(heap, 4, SHARC_ACKNOWLEDGE));
+	struct node *job = new_node(heap);
+	struct child child;
+	void *item;
+
+	assert_ok(sharc_give(queue, job, 0));
+	for (int attempt = 1; attempt <= 3; attempt++) {
+		start_debtor(&child, queue, attempt);
+		assert_fails(sharc_receive(queue, &item, 0), ETIMEDOUT);
+		assert_fails(sharc_acknowledge(queue, job), ENOENT);
+		child_kill(&child);
+	}
+	finish_item(queue, job, 4);
+	assert_objects(heap, 1);
+	sharc_release(queue);
+}
+
+TEST(work_of_a_stopped_worker_takes_one_place, .once = true)
+{
+	sharc_queue *queue = must(sharc_queue_new(heap, 2, SHARC_ACKNOWLEDGE));
+	struct child child;
+
+	assert_ok(sharc_send(queue, sharc_int(-1, NULL), 0));
+	start_debtor(&child, queue, 1);
+	child_stop(&child);
+	for (int i = 0; i < 50; i++) {
+		assert_ok(sharc_send(queue, sharc_int(i, NULL), 0));
+		assert_fails(sharc_send(queue, sharc_int(i, NULL), 0), ETIMEDOUT);
+		finish_item(queue, sharc_int(i, NULL), 1);
+	}
+	child_kill(&child);
+	finish_item(queue, sharc_int(-1, NULL), 2);
+	sharc_release(queue);
+}
+
+TEST(work_that_is_all_owed_fills_the_queue, .once = true)
+{
+	sharc_queue *queue = must(sharc_queue_new(heap, 3, SHARC_ACKNOWLEDGE));
+
+	for (int round = 0; round < 7; round++) {
+		for (int i = 0; i < 3; i++) {
+			assert_ok(sharc_send(queue, sharc_int(i, NULL), 0));
+			assert_int_equal(receive_int(queue, 0), i);
+		}
+		assert_fails(sharc_send(queue, sharc_int(3, NULL), 0), ETIMEDOUT);
+		assert_ok(sharc_acknowledge(queue, sharc_int(round % 3, NULL)));
+		assert_ok(sharc_send(queue, sharc_int(3, NULL), 0));
+		finish_item(queue, sharc_int(3, NULL), 1);
+		for (int i = 1; i < 3; i++)
+			assert_ok(sharc_acknowledge(queue, sharc_int((round + i) % 3, NULL)));
+	}
+	sharc_release(queue);
+}
+
+TEST(work_is_not_drained_while_another_owes, .once = true)
+{
+	sharc_queue *queue = must(sharc_queue_new(heap, 4, SHARC_ACKNOWLEDGE));
+	struct child child;
+	void *item;
+
+	assert_ok(sharc_send(queue, sharc_int(1, NULL), 0));
+	assert_ok(sharc_send(queue, sharc_int(2, NULL), 0));
+	assert_ok(sharc_shutdown(queue));
+	start_debtor(&child, queue, 1);
+	assert_int_equal(receive_int(queue, 0), 2);
+	assert_fails(sharc_receive(queue, &item, -1), EPIPE);
+	assert_ok(sharc_acknowledge(queue, sharc_int(2, NULL)));
+	assert_fails(sharc_receive(queue, &item, 20), ETIMEDOUT);
+	child_kill(&child);
+	finish_item(queue, sharc_int(1, NULL), 2);
+	assert_fails(sharc_receive(queue, &item, -1), EPIPE);
+	sharc_release(queue);
+}
+
+/* The newcomer gets the number that the dead worker had. */
+TEST(work_is_not_owed_by_the_next_process_of_that_number, .once = true)
+{
+	sharc_queue *queue = must(sharc_queue_new(heap, 4, SHARC_ACKNOWLEDGE));
+	struct child child;
+
+	assert_ok(sharc_send(queue, sharc_int(1, NULL), 0));
+	start_debtor(&child, queue, 1);
+	child_kill(&child);
+	assert_ok(sharc_sync(heap));
+	if (in_child(&child)) {
+		assert_fails(sharc_acknowledge(queue, sharc_int(1, NULL)), ENOENT);
+		post_and_pause(&child);
+	}
+	await(&child);
+	finish_item(queue, sharc_int(1, NULL), 2);
+	child_kill(&child);
+	sharc_release(queue);
+}
