@@ -7,43 +7,44 @@
 
 #include "gate.h"
 
-#define ZERO_INLINE 128
+#define CHUNK 16
+#define ZERO_INLINE (4 * CHUNK)
 
-typedef char chunk __attribute__((vector_size(16), may_alias));
+typedef char chunk __attribute__((vector_size(CHUNK), may_alias));
 
-/* A block has room for at least one chunk, and for whole ones. */
+/* A block has room for whole chunks.  Up to four take no branch, as the stores may overlap. */
 hot_inline void zero_chunks(char *object, size_t size)
 {
-	size_t at = 0;
+	size_t last = (size - 1) & -CHUNK, middle = last / 2 & CHUNK;
 
-	do {
-		*(volatile chunk *)(object + at) = (chunk){ 0 };
-		at += sizeof(chunk);
-	} while (at < size);
+	*(chunk *)object = (chunk){ 0 };
+	*(chunk *)(object + middle) = (chunk){ 0 };
+	*(chunk *)(object + last - middle) = (chunk){ 0 };
+	*(chunk *)(object + last) = (chunk){ 0 };
 }
 
-/* Inside the gate, with the bin's first object marked. */
-hot_inline void *take_block(struct seat *seat, struct bin *bin, char *object, const sharc_class *cls,
-			    u64 aux)
+/* Takes a bin's first block, or gives NULL.  An isa that is set means that the list was overwritten. */
+hot_inline void *take_block(struct seat *seat, u64 bin, const sharc_class *cls, u64 size, bool zero)
 {
-	struct sharc_header *header = header_of(object);
+	const struct door door = door_of(seat);
+	u64 at = seat->free[bin];
+	char *object = seat->base + at;
 
-	bin->free = header->aux & AUX_LINK_MASK;
-	store(&header->aux, aux);
-	store(&header->isa, load(&cls->isa));
-	store(entry_of(object), sharc__self.mint | load(&cls->entry));
-	gate_leave(seat);
-	return object;
-}
-
-/* NULL unless nothing is in the way.  An isa that is set means that the list was overwritten. */
-hot_inline char *enter_bin(struct seat *seat, const struct bin *bin)
-{
-	char *object = bin->page + bin->free;
-
-	if (unlikely(!bin->free))
+	if (unlikely(at - 1 >= seat->size || !door_enter(door, at) || *isa_of(object))) {
+		door_leave(door);
 		return NULL;
-	return likely(gate_enter(seat, object - seat->base) && !load(isa_of(object))) ? object : NULL;
+	}
+	seat->free[bin] = header_of(object)->aux & SHARC_OFFSET_MASK;
+	/* Before the isa, since the host reads the fields of anything that has one. */
+	if (size - 1 < ZERO_INLINE)
+		zero_chunks(object, size);
+	else if (zero)
+		memset(object, 0, size);
+	store(&header_of(object)->aux, size);
+	store(isa_of(object), load(&cls->isa));
+	store(&seat->entries[at / 32], load(&cls->entry) | sharc__self.mint);
+	door_leave(door);
+	return object;
 }
 
 /* Where the kernel refuses to overcommit, a page that it has not promised raises SIGBUS. */
@@ -116,33 +117,22 @@ static void *make_large(struct seat *seat, const sharc_class *cls, size_t size, 
 static out_of_line void *make(const sharc_class *cls, size_t size, unsigned int flags)
 {
 	struct seat *seat = seat_in(cls->heap);
-	u32 index, number;
-	struct bin *bin;
+	u32 index, bin;
 	char *object;
 
 	if (!seat)
 		return NULL;
-	/* A fast path may have got as far as entering. */
-	gate_leave(seat);
 	if (size > SHARC_SMALL_MAX || flags & SHARC_PAGE_ALIGNED)
 		return make_large(seat, cls, size, flags);
 	index = sharc_size_index(size);
-	number = sharc__class_bin(cls, index);
-	if (number == BIN_NONE)
-		return out_of_room(cls->heap, -ENOMEM, size);
-	bin = &seat->bins[number];
-	object = enter_bin(seat, bin);
-	if (!object) {
-		int error = sharc__refill(
-			seat, bin, SHARC_KEY(sharc_has_fields(cls->layout) ? cls->number : 0, index));
+	bin = sharc__class_bin(cls, index);
+	while (unlikely(!(object = take_block(seat, bin, cls, size, !(flags & SHARC_UNINIT))))) {
+		u32 key = SHARC_KEY(sharc_has_fields(cls->layout) ? cls->number : 0, index);
+		int error = bin == BIN_NONE ? -ENOMEM : sharc__refill(seat, bin, key);
 
 		if (error)
 			return out_of_room(cls->heap, error, size);
-		object = bin->page + bin->free;
 	}
-	if (!(flags & SHARC_UNINIT))
-		memset(object, 0, size);
-	take_block(seat, bin, object, cls, size | (u64)number << AUX_BIN_SHIFT);
 	trace(cls->heap, object, TRACE_NEW);
 	return object;
 }
@@ -150,18 +140,12 @@ static out_of_line void *make(const sharc_class *cls, size_t size, unsigned int 
 void *sharc_new(const sharc_class *cls)
 {
 	struct seat *seat = cls->heap->seats[sharc__self.slot];
-	size_t size = cls->aux & SHARC_OFFSET_MASK;
-	struct bin *bin;
-	char *object;
+	u64 size = cls->size;
+	void *object = NULL;
 
-	if (unlikely(!seat || size > ZERO_INLINE))
-		return make(cls, size, 0);
-	bin = &seat->bins[cls->bin];
-	object = enter_bin(seat, bin);
-	if (unlikely(!object))
-		return make(cls, size, 0);
-	zero_chunks(object, size);
-	return take_block(seat, bin, object, cls, cls->aux);
+	if (likely(seat && size - 1 < ZERO_INLINE))
+		object = take_block(seat, cls->bin, cls, size, true);
+	return likely(object) ? object : make(cls, size, 0);
 }
 
 void *sharc_new_array(const sharc_class *cls, size_t length)
@@ -188,18 +172,9 @@ static out_of_line void *make_bytes(sharc_heap *heap, size_t size, unsigned int 
 void *sharc_alloc(sharc_heap *heap, size_t size, unsigned int flags)
 {
 	struct seat *seat = heap->seats[sharc__self.slot];
-	struct bin *bin;
-	char *object;
-	u64 index;
+	void *object = NULL;
 
-	if (unlikely(!seat || size - 1 >= ZERO_INLINE || flags & ~SHARC_UNINIT))
-		return make_bytes(heap, size, flags);
-	index = (size - 1) / 16;
-	bin = &seat->bins[index];
-	object = enter_bin(seat, bin);
-	if (unlikely(!object))
-		return make_bytes(heap, size, flags);
-	if (!flags)
-		zero_chunks(object, size);
-	return take_block(seat, bin, object, heap->bytes, size | index << AUX_BIN_SHIFT);
+	if (likely(seat && size - 1 < ZERO_INLINE && !(flags & ~SHARC_UNINIT)))
+		object = take_block(seat, (size + CHUNK - 1) / CHUNK, heap->bytes, size, true);
+	return likely(object) ? object : make_bytes(heap, size, flags);
 }

@@ -66,7 +66,7 @@ static bool has_own_bins(const sharc_class *cls)
 static u32 assign_bin(sharc_class *cls, u32 index)
 {
 	if (!has_own_bins(cls))
-		return index;
+		return 1 + index;
 	if (!cls->bins[index] && cls->heap->bins < BINS)
 		store(&cls->bins[index], cls->heap->bins++);
 	return cls->bins[index] ?: BIN_NONE;
@@ -74,9 +74,9 @@ static u32 assign_bin(sharc_class *cls, u32 index)
 
 u32 sharc__class_bin(const sharc_class *cls, u32 index)
 {
-	u32 bin = has_own_bins(cls) ? load(&cls->bins[index]) : index;
+	u32 bin = has_own_bins(cls) ? load(&cls->bins[index]) : 1 + index;
 
-	if (bin || !has_own_bins(cls))
+	if (bin)
 		return bin;
 	pthread_mutex_lock(&sharc__lock);
 	bin = assign_bin((sharc_class *)cls, index);
@@ -102,7 +102,7 @@ sharc_class *sharc__class_at_locked(sharc_heap *heap, u32 number)
 	cls->bin = cls->layout->size > SHARC_SMALL_MAX || heap->trace ?
 			   BIN_NONE :
 			   assign_bin(cls, sharc_size_index(cls->layout->size));
-	cls->aux = cls->layout->size | (u64)cls->bin << AUX_BIN_SHIFT;
+	cls->size = cls->layout->size;
 	refresh(cls);
 	store(&heap->classes[number], cls);
 	heap->top_class = heap->top_class > number ? heap->top_class : number + 1;
@@ -245,6 +245,7 @@ static void set_hooks(sharc_class *cls, const struct sharc_hooks *given)
 	cls->own_hooks = hooks;
 	store(&cls->hooks, &cls->own_hooks);
 	store(&cls->heap->hooked, true);
+	store(&cls->heap->attentive, true);
 	sharc__refresh_classes(cls->heap);
 	/* The process may hold objects of the class already, with spare units. */
 	sharc__bias_revoke_all();

@@ -70,12 +70,44 @@ out_of_line void *sharc_default_retain(void *object)
 	return object;
 }
 
-static out_of_line void *retain_slow(void *object)
+static out_of_line void *retain_hooked(void *object)
 {
 	const sharc_heap *heap = heap_of(object);
 	const struct sharc_hooks *hooks = heap && load(&heap->hooked) ? sharc__hooks(object) : NULL;
 
 	return hooks && hooks->retain ? hooks->retain(object) : sharc_default_retain(object);
+}
+
+out_of_line void *sharc__record_and_leave(struct seat *seat, void *object, u64 isa)
+{
+	record_reference(seat, object, isa);
+	gate_leave(seat);
+	return object;
+}
+
+/* One CAS, for an object that the process holds.  Anything unusual goes the long way. */
+static out_of_line void *retain_slow(void *object)
+{
+	const sharc_heap *heap = heap_of(object);
+	struct seat *seat = heap && !load(&heap->attentive) ? heap->seats[sharc__self.slot] : NULL;
+	__u64 *entry;
+	u64 isa, old;
+
+	if (unlikely(!seat))
+		return retain_hooked(object);
+	entry = &seat->entries[(u64)((char *)object - seat->base) / 32];
+	old = load(entry);
+	isa = gate_try(seat, object);
+	if (unlikely(own_paid(old & ~ENTRY_NO_SPARE, 0) - 1 >= SHARC_ENTRY_PAID_MAX - 1 ||
+		     isa + heap->rc_one < 2 * heap->rc_one ||
+		     !cas(isa_of(object), &isa, isa + heap->rc_one))) {
+		gate_leave(seat);
+		return sharc_default_retain(object);
+	}
+	if (unlikely(!entry_commit_own(entry, old, (u32)old + SHARC_ENTRY_PAID_ONE)))
+		return sharc__record_and_leave(seat, object, isa);
+	gate_leave(seat);
+	return object;
 }
 
 void *sharc_retain(void *object)
@@ -160,30 +192,55 @@ static out_of_line void free_elsewhere(struct seat *seat, void *object, u64 isa)
 	gate_leave(seat);
 }
 
-/*
- * The process's only reference goes, and the entry is this thread's.  If the isa
- * is still as it was made, the object is private and has nothing to tear down.
- */
-hot_inline void release_last(const sharc_heap *heap, void *object, __u64 *entry, u64 old)
+static out_of_line void lower_and_leave(struct seat *seat, void *object, u64 isa)
 {
-	struct seat *seat = heap->seats[sharc__self.slot];
-	u64 isa = load(isa_of(object));
+	lower_count(seat, object, isa, 1);
+	gate_leave(seat);
+	settle(seat);
+}
 
-	if (unlikely(!seat || (isa & ~SHARC_ISA_CLASS_MASK) != heap->plain_isa ||
-		     load(&heap->layouts[sharc_isa_class(isa)].finalizers))) {
-		store(&sharc__self.active, false);
-		return sharc_default_release(object);
-	}
-	if (unlikely(!gate_enter(seat, (char *)object - seat->base))) {
-		store(&sharc__self.active, false);
+/* A unit goes with the reference, and the entry is this thread's.  The thread is active. */
+static out_of_line void release_unit(const sharc_heap *heap, struct seat *seat, void *object, __u64 *entry,
+			     u64 old)
+{
+	u64 one = heap->rc_one, isa = gate_try(seat, object);
+
+	if (likely(isa))
+		store(entry, old - SHARC_ENTRY_PAID_ONE);
+	store(&sharc__self.active, false);
+	if (unlikely(!isa)) {
 		gate_leave(seat);
 		return sharc_default_release(object);
 	}
+	if (isa < 2 * one || unlikely(!cas(isa_of(object), &isa, isa - one)))
+		return lower_and_leave(seat, object, isa);
+	gate_leave(seat);
+}
+
+/* If the isa is still as it was made, the object is private and has nothing to tear down. */
+static out_of_line void release_last(const sharc_heap *heap, void *object, __u64 *entry, u64 old)
+{
+	struct seat *seat = heap->seats[sharc__self.slot];
+	u64 isa = load(isa_of(object)), at = offset_in(heap, object), bin;
+	struct door door;
+
+	if (unlikely(!seat)) {
+		store(&sharc__self.active, false);
+		return sharc_default_release(object);
+	}
+	if ((isa & ~SHARC_ISA_CLASS_MASK) != heap->plain_isa ||
+	    unlikely(load(&heap->layouts[sharc_isa_class(isa)].finalizers)))
+		return release_unit(heap, seat, object, entry, old);
+	door = door_of(seat);
+	bin = seat->bin_of[at >> SHARC_UNIT_SHIFT];
+	if (unlikely(!door_enter(door, at)))
+		return release_unit(heap, seat, object, entry, old);
 	store(entry, old - SHARC_ENTRY_PAID_ONE);
 	store(&sharc__self.active, false);
-	if (unlikely(!free_to_bin(seat, object, isa)))
+	if (unlikely(bin == BIN_NONE))
 		return free_elsewhere(seat, object, isa);
-	gate_leave(seat);
+	free_to_bin(&seat->free[bin], object, at, isa);
+	door_leave(door);
 }
 
 void sharc_release(void *object)
@@ -204,7 +261,8 @@ void sharc_release(void *object)
 	if (likely(paid - 2 <= SHARC_ENTRY_PAID_MAX - 2)) {
 		store(entry, old + SHARC_ENTRY_SPARE);
 		store(&sharc__self.active, false);
-	} else if (likely(paid == 1)) {
+	} else if (likely(paid == 1) || (own_paid(old, ENTRY_NO_SPARE) - 1 < SHARC_ENTRY_PAID_MAX &&
+					 !load(&region->heap->attentive))) {
 		release_last(region->heap, object, entry, old);
 	} else {
 		store(&sharc__self.active, false);

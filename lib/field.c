@@ -35,7 +35,7 @@ hot_inline sharc_heap *field_heap(const void *field, u32 kind)
 	isa = load(isa_of(object));
 	if (unlikely((isa & (SHARC_ISA_MAGIC_MASK | SHARC_ISA_ZOMBIE)) != SHARC_ISA_MAGIC)) {
 		/* A block that was never an object is what lies past the end of another. */
-		if (!isa && !sharc_isa_valid(load(&header_of(object)->aux) >> AUX_LINK_BITS))
+		if (!isa && !(load(&header_of(object)->aux) & AUX_HAD_ISA))
 			goto undeclared;
 		sharc__dead("store into a field", object);
 		return NULL;
@@ -188,8 +188,19 @@ enum load_result sharc__load_once(sharc_heap *heap, const uint64_t *field, u64 b
 	return result;
 }
 
-static out_of_line void *load_slow(sharc_heap *heap, const uint64_t *field)
+void *sharc__load_undo(struct seat *seat, void *object, const uint64_t *field,
+		       void *(*long_way)(const uint64_t *field))
 {
+	lower_count(seat, object, load(isa_of(object)), 1);
+	gate_leave(seat);
+	settle(seat);
+	return long_way(field);
+}
+
+static out_of_line void *load_slow(const uint64_t *field)
+{
+	sharc_heap *heap = heap_of(field);
+
 	for (unsigned int refusals = 0; refusals < MAX_REFUSALS;) {
 		u64 bits = load(field);
 		enum load_result result = LOAD_DONE;
@@ -208,9 +219,11 @@ void *sharc_load(const sharc_strong *field)
 {
 	sharc_heap *heap = heap_of(field);
 	void *object;
+	u64 bits;
 
 	if (unlikely(!heap))
 		return sharc_peek(field);
-	object = load_held(heap, load(&field->bits));
-	return likely(object) ? object : load_slow(heap, &field->bits);
+	bits = load(&field->bits);
+	object = load_held(heap, bits);
+	return likely(object) ? object : load_unheld(heap, &field->bits, bits, load_slow);
 }

@@ -122,12 +122,3 @@ bool sharc__lower_slow(struct seat *seat, void *object, u32 units)
 	sharc__log("the heap is damaged: the count of %p is below its references", object);
 	return false;
 }
-
-int sharc__flush(struct seat *seat)
-{
-	struct sharc_cmd cmd = { .thread = seat->slot };
-
-	seat->posted_bytes = 0;
-	seat->must_flush = false;
-	return sharc__call(seat->heap, SHARC_OP_FLUSH, &cmd);
-}

@@ -21,10 +21,9 @@
 #define ENTRY_PAID_MASK (SHARC_ENTRY_PAID_MAX * SHARC_ENTRY_PAID_ONE)
 #define TAG_NONE (1ULL << ENTRY_TAG_SHIFT) /* matches no entry */
 
-/* A small object's aux word has its bin; a free block's has its last isa and a link. */
-#define AUX_BIN_SHIFT SHARC_OFFSET_BITS
-#define AUX_LINK_BITS 16
-#define AUX_LINK_MASK 0xffffULL
+/* A free block's aux word has a link, under the low bits of its last isa. */
+#define AUX_ISA_SHIFT SHARC_OFFSET_BITS
+#define AUX_HAD_ISA (SHARC_ISA_MAGIC << AUX_ISA_SHIFT)
 
 /* bias.c */
 bool sharc__entry_contend(__u64 *entry, u64 old, u64 value);
@@ -45,7 +44,16 @@ int sharc__raise_slow(struct seat *seat, void *object, u64 set, u64 need);
 bool sharc__lower_slow(struct seat *seat, void *object, u32 units);
 void sharc__pin(void *object, const char *cause);
 
+
+/* ring.c */
+u32 sharc__batch_size(const sharc_heap *heap);
+/* Returns once the host has taken every post. */
 int sharc__flush(struct seat *seat);
+/* Makes room for another batch. */
+int sharc__ring_turn(struct seat *seat);
+
+/* count.c: record_reference() and gate_leave(), as a call.  Gives @object. */
+void *sharc__record_and_leave(struct seat *seat, void *object, u64 isa);
 
 /* teardown.c */
 /* This thread has taken @object's count to zero.  Inside the gate. */
@@ -62,8 +70,8 @@ hot_inline __u64 *entry_of(const void *object)
 	return entry_in(region_of(object), object);
 }
 
-/* Sets the low half of an entry that was read as @old.  False if it has changed since. */
-hot_inline bool entry_commit(__u64 *entry, u64 old, u64 value)
+/* Sets the low half of an entry that was read as @old, if it has this thread's tag. */
+hot_inline bool entry_commit_own(__u64 *entry, u64 old, u64 value)
 {
 	bool own;
 
@@ -73,7 +81,13 @@ hot_inline bool entry_commit(__u64 *entry, u64 old, u64 value)
 	if (likely(own))
 		store(entry, (old & ENTRY_TAG_MASK) | value);
 	store(&sharc__self.active, false);
-	return likely(own) || sharc__entry_contend(entry, old, value);
+	return own;
+}
+
+/* The same for any entry.  False if it has changed since. */
+hot_inline bool entry_commit(__u64 *entry, u64 old, u64 value)
+{
+	return likely(entry_commit_own(entry, old, value)) || sharc__entry_contend(entry, old, value);
 }
 
 /* An entry's paid units, plus a huge number unless it has this thread's tag and just @flags. */
@@ -110,16 +124,37 @@ hot_inline u64 spare_policy(const sharc_heap *heap, u64 isa)
 	return 0;
 }
 
+/* A seat's way through the gate, for a fast path to keep in registers. */
+struct door {
+	__u64 *busy;
+	const __u64 *pause;
+};
+
+hot_inline struct door door_of(const struct seat *seat)
+{
+	return (struct door){ seat->record->busy, seat->pause };
+}
+
+hot_inline bool door_enter(struct door door, u64 at)
+{
+	store(door.busy, at);
+	light_fence();
+	return likely(!load(door.pause));
+}
+
+hot_inline void door_leave(struct door door)
+{
+	store(door.busy, 0);
+}
+
 hot_inline bool gate_enter(struct seat *seat, u64 at)
 {
-	store(&seat->record->busy[0], at);
-	light_fence();
-	return likely(!load(seat->pause));
+	return door_enter(door_of(seat), at);
 }
 
 hot_inline void gate_leave(struct seat *seat)
 {
-	store(&seat->record->busy[0], 0);
+	door_leave(door_of(seat));
 }
 
 hot_inline bool gate_enter_both(struct seat *seat, u64 first, u64 second)
@@ -187,6 +222,14 @@ hot_inline int raise_count(struct seat *seat, void *object, u64 isa, u64 set, u6
 	return sharc__raise_slow(seat, object, set, need);
 }
 
+/* The short way in, for an object with an inline count.  If it gives 0, leave and go the long way. */
+hot_inline u64 gate_try(struct seat *seat, const void *object)
+{
+	u64 isa = gate_enter(seat, (const char *)object - seat->base) ? load(isa_of(object)) : 0;
+
+	return (isa & (ISA_STATE | SHARC_ISA_FROZEN)) == ISA_INLINE ? isa : 0;
+}
+
 /* Takes away units that this thread has to account for.  Call settle() outside the gate. */
 hot_inline void lower_count(struct seat *seat, void *object, u64 isa, u32 units)
 {
@@ -213,29 +256,18 @@ hot_inline void record_reference(struct seat *seat, void *object, u64 isa)
 	} while (!entry_commit(entry, old, value | spare_policy(seat->heap, isa)));
 }
 
-/* Frees a block if it is in the page that this thread allocates from.  Inside the gate. */
-hot_inline bool free_to_bin(struct seat *seat, void *object, u64 isa)
+/* Frees a block in a page of the bin whose list is *@bin.  Inside the gate. */
+hot_inline void free_to_bin(u64 *bin, void *object, u64 at, u64 isa)
 {
-	struct sharc_header *header = header_of(object);
-	struct bin *bin = &seat->bins[load(&header->aux) >> AUX_BIN_SHIFT & (BINS - 1)];
-	uintptr_t at = (uintptr_t)object - (uintptr_t)bin->page;
-
-	if (unlikely(at >= SHARC_UNIT_SIZE))
-		return false;
-	store(&header->aux, isa << AUX_LINK_BITS | bin->free);
-	store(&header->isa, 0);
-	bin->free = at;
-	return true;
+	store(&header_of(object)->aux, isa << AUX_ISA_SHIFT | *bin);
+	store(isa_of(object), 0);
+	*bin = at;
 }
 
 /* Makes room in the ring for one post.  Outside the gate. */
 hot_inline int ring_reserve(struct seat *seat)
 {
-	const struct sharc_record *record = seat->record;
-
-	if (likely(record->tail / 2 - load(&record->head) < seat->ring_room))
-		return 0;
-	return sharc__flush(seat);
+	return likely(seat->record->tail / 2 < seat->flush_at) ? 0 : sharc__ring_turn(seat);
 }
 
 /* Until ring_commit(), the host takes the post as something that may have happened. */
@@ -245,6 +277,8 @@ hot_inline void ring_begin(struct seat *seat, u64 field, u64 old, u64 new)
 
 	seat->ring[tail / 2 % SHARC_RING_POSTS] = (struct sharc_post){ field, old, new };
 	store(&seat->record->tail, tail + 1);
+	/* A keeper has read the ring on another processor. */
+	__builtin_prefetch(&seat->ring[(tail / 2 + 16) % SHARC_RING_POSTS], 1);
 }
 
 hot_inline void ring_commit(struct seat *seat)
@@ -255,6 +289,9 @@ hot_inline void ring_commit(struct seat *seat)
 /* field.c */
 /* The heap in which @field is a declared field of @kind, or NULL with the failure reported. */
 sharc_heap *sharc__field_heap(const void *field, u32 kind);
+
+void *sharc__load_undo(struct seat *seat, void *object, const uint64_t *field,
+		       void *(*long_way)(const uint64_t *field));
 
 enum load_result { LOAD_DONE, LOAD_CHANGED, LOAD_REFUSED };
 
@@ -273,6 +310,34 @@ hot_inline void *load_held(const sharc_heap *heap, u64 bits)
 	if (unlikely(at - 1 >= heap->size - 1))
 		return NULL;
 	return take_spare((__u64 *)(heap->ledger + SHARC_ENTRY_OF(at))) ? heap->base + at : NULL;
+}
+
+/* sharc__load_once() with one CAS, or else @long_way. */
+hot_inline void *load_unheld(const sharc_heap *heap, const uint64_t *field, u64 bits,
+			     void *(*long_way)(const uint64_t *field))
+{
+	struct seat *seat = heap->seats[sharc__self.slot];
+	u64 at = bits & (SHARC_TAGGED | SHARC_OFFSET_MASK), isa, old;
+	char *object = heap->base + at;
+
+	if (unlikely(!seat || load(&heap->attentive) || SHARC_AUX_OF(at) >= heap->size))
+		return long_way(field);
+	isa = gate_enter(seat, at) && load(field) == bits ? load(isa_of(object)) : 0;
+	if (unlikely((isa & (ISA_STATE | SHARC_ISA_FROZEN | SHARC_ISA_SHARED)) !=
+			     (ISA_INLINE | SHARC_ISA_SHARED) ||
+		     isa + heap->rc_one < 2 * heap->rc_one ||
+		     !cas(isa_of(object), &isa, isa + heap->rc_one))) {
+		gate_leave(seat);
+		return long_way(field);
+	}
+	if (unlikely(load(field) != bits))
+		return sharc__load_undo(seat, object, field, long_way);
+	old = load(&seat->entries[at / 32]);
+	if (unlikely((u32)old || heap->exact ||
+		     !entry_commit_own(&seat->entries[at / 32], old, SHARC_ENTRY_PAID_ONE)))
+		return sharc__record_and_leave(seat, object, isa);
+	gate_leave(seat);
+	return object;
 }
 
 /* weak.c */

@@ -92,7 +92,8 @@ static int set_up(sharc_heap *heap, const struct descriptors *fds)
 		sharc__trace_start(heap);
 	heap->exact = config->flags & SHARC_OPEN_ALWAYS_CAS || heap->trace;
 	heap->zombies = is_switched_on("SHARC_ZOMBIES");
-	heap->bins = BIN_NONE + 1;
+	heap->attentive = heap->trace;
+	heap->bins = 1 + SHARC_SIZES;
 	sharc__set_id(heap, config->client);
 	heap->bytes = sharc__class_at_locked(heap, 0);
 	return heap->bytes ? 0 : -ENOMEM;

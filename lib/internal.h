@@ -35,8 +35,10 @@ typedef __u64 u64;
 
 /* A thread's number is its slot here, and its record in every ledger.  Slot 0 is none. */
 #define SLOTS (SHARC_MAX_THREADS + 1)
-#define BINS 65536
-#define BIN_NONE SHARC_SIZES /* always empty; the ones before it are for objects without fields */
+#define LARGEST_PAGE 65536
+#define BINS 32768
+#define BIN_NONE 0 /* always empty; then one for each size of object without fields */
+#define BIN_PAGES 16
 
 enum builtin {
 	/* The first are the kinds of values. */
@@ -53,7 +55,10 @@ enum builtin {
 #define ASSOC_SYSTEM SHARC_BIND_SYSTEM
 
 struct sharc_heap {
-	struct seat *seats[SLOTS]; /* first, because a fork wipes these pages */
+	/* A fork wipes these pages.  The gaps are as in struct seat. */
+	char gap_before[0x700];
+	struct seat *seats[SLOTS];
+	char gap_after[LARGEST_PAGE - 0x200];
 
 	char *base;
 	const char *tables;
@@ -69,6 +74,7 @@ struct sharc_heap {
 	u32 id; /* this process, in isa words */
 	bool exact; /* keep no spare units */
 	bool hooked; /* some class has hooks */
+	bool attentive; /* @hooked or @trace: the long way sees every call */
 	bool finalizes; /* some class has a finalizer */
 	bool zombies;
 	bool closing;
@@ -96,7 +102,7 @@ struct sharc_class {
 	sharc_heap *heap;
 	/* What a new object starts with. */
 	u64 isa;
-	u64 aux;
+	u64 size;
 	u64 entry;
 	u32 bin;
 	u32 number;
@@ -109,32 +115,37 @@ struct sharc_class {
 	uint16_t bins[SHARC_SIZES]; /* by block size; 0 until first used */
 };
 
-/* The page that a thread allocates from, for one size and layout. */
+/* The pages that a thread allocates from, for one size and layout. */
 struct bin {
-	char *page;
-	u32 free; /* where in the page the first free object is, or 0 */
 	u32 key;
 	u32 cursor; /* the unit at which the search for a page goes on */
 	u32 grant; /* pages to ask for next */
-	u64 reserved;
+	u32 count;
+	u32 units[BIN_PAGES]; /* oldest first */
 };
 
 /* One thread's place in one heap.  It passes to the next thread that gets the slot. */
 struct seat {
+	/* Ledgers and pages are busiest at their start, and equal offsets fight over a cache set. */
+	char gap[0x900];
 	struct sharc_record *record;
 	const __u64 *pause;
 	char *base;
+	u64 size;
+	__u64 *entries;
 	sharc_heap *heap;
 	struct sharc_post *ring;
 	u32 slot;
 	u32 top_bin;
-	u32 ring_room; /* posts that may wait there */
+	u64 flush_at; /* the post before which the host has to hear of the others */
 	u64 stamp;
 	u64 posted_bytes; /* of objects whose freeing waits in the ring */
 	u64 first_dying, last_dying; /* linked through their notes */
 	bool draining;
 	bool must_flush;
-	_Alignas(64) struct bin bins[BINS];
+	u64 free[BINS]; /* the first free object of each bin, or 0 */
+	struct bin bins[BINS];
+	uint16_t bin_of[]; /* for each unit: the bin that has it, or BIN_NONE */
 };
 
 struct thread {
@@ -148,6 +159,7 @@ struct thread {
 	u32 countdown;
 	uint8_t failed_spins; /* in a row, on any queue */
 	uint8_t spins_to_skip;
+	bool last_received; /* and did not send */
 	char *error;
 };
 
@@ -158,7 +170,6 @@ extern sharc_heap *sharc__heaps;
 /* map.c: arenas are aligned to a GiB, so a table by GiB finds an address's heap. */
 #define ADDRESS_BITS 48
 #define REGION_SHIFT 30
-#define LARGEST_PAGE 65536
 
 struct region {
 	uintptr_t entries; /* where the entry for address 0 would be; 0 for no heap */
@@ -302,8 +313,8 @@ const struct sharc_hooks *sharc__class_hooks(const sharc_heap *heap, u32 number)
 const struct sharc_hooks *sharc__hooks(const void *object);
 
 /* page.c */
-/* Fills an empty bin.  Returns inside the gate, marked with its first object; or gives -errno. */
-int sharc__refill(struct seat *seat, struct bin *bin, u32 key);
+/* Fills a bin that is empty, and waits if the gate is shut.  Gives 0 or -errno. */
+int sharc__refill(struct seat *seat, u32 number, u32 key);
 /* Frees a small block.  Inside the gate. */
 void sharc__free_block(struct seat *seat, void *object, u64 isa);
 void sharc__return_pages(struct seat *seat);

@@ -80,8 +80,10 @@ static int exchange(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 	if (!sharc__link_intact(link))
 		return -EBADF;
 	result = sharc__wire_send(link->fd, &header, data, sends_payload(op) ? cmd->size : 0, out);
-	if (!result)
+	if (!result) {
+		sharc__wire_linger(link->fd, &link->misses);
 		result = sharc__wire_receive(link->fd, &header, data, cmd->size, in, NULL);
+	}
 	if (result < 0)
 		return result == -EPIPE || result == -ECONNRESET ? -EOWNERDEAD : result;
 	if (!header.error)
@@ -106,6 +108,19 @@ static int keeper_call(struct link *link, unsigned int op, struct sharc_cmd *cmd
 	}
 	sharc__descriptors_close(&signs);
 	pthread_setcancelstate(cancel, NULL);
+	return error;
+}
+
+int sharc__keeper_tell(struct link *link, unsigned int op, const struct sharc_cmd *cmd)
+{
+	const struct wire_header header = { .op = op, .error = WIRE_NO_REPLY, .cmd = *cmd };
+	int saved = errno, error = -EBADF, cancel;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+	if (sharc__link_intact(link))
+		error = sharc__wire_send(link->fd, &header, NULL, 0, &(struct descriptors){ 0 });
+	pthread_setcancelstate(cancel, NULL);
+	errno = saved;
 	return error;
 }
 

@@ -7,8 +7,8 @@ LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
 LIB_LIBS := -luring -lm
 LIB_FLAGS := -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-plt \
 	-DKEEPER_PATH='"$(LIBDIR)/sharc/sharc-keeper"'
-# Queues commit with a CAS of 16 bytes.
-LIB_FLAGS += $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-mcx16)
+# Queues commit with a CAS of 16 bytes, and prefetch for writing.
+LIB_FLAGS += $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-mcx16 -mprfchw)
 ARCHIVE := $(O)/lib/libsharc.a
 
 $(LIB_OBJECTS): EXTRA_FLAGS += $(LIB_FLAGS)

@@ -42,6 +42,7 @@ struct link {
 	bool unbatched; /* by SHARC_TRANSPORT, as @use_uring is */
 	bool use_uring;
 	struct io_uring *uring; /* module: under @lock */
+	unsigned int misses; /* keeper: under @lock */
 	void *canary; /* keeper: see keeper.c */
 	struct sharc_open config;
 };
@@ -82,6 +83,8 @@ void sharc__uring_close(struct link *link, bool inherited);
 
 /* keeper.c */
 const char *sharc__keeper_program(void);
+/* Sends a command that has no payload, and does not wait for it. */
+int sharc__keeper_tell(struct link *link, unsigned int op, const struct sharc_cmd *cmd);
 /* A socket that is connected or bound to @path, or -errno. */
 int sharc__keeper_connect_path(const char *path);
 int sharc__keeper_bind_path(const char *path);

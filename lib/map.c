@@ -89,7 +89,7 @@ int sharc__map_heap(sharc_heap *heap, const struct descriptors *fds)
 
 	heap->size = config->arena_size;
 	heap->page_size = getpagesize();
-	if (wipe_table_on_fork() || madvise(heap->seats, sizeof(heap->seats), MADV_WIPEONFORK))
+	if (wipe_table_on_fork() || madvise(heap, sizeof(heap->seats) + LARGEST_PAGE, MADV_WIPEONFORK))
 		return -errno;
 	heap->base = reserve_arena(heap->size);
 	if (!heap->base || !map_part(heap, fds, SHARC_MAP_ARENA, heap->base, heap->size))

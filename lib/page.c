@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * Pages of small blocks.  A thread owns one page for each bin, and keeps a list
- * of the free blocks that it has claimed there.  Any other free is one store to
+ * Pages of small blocks.  A thread owns a few pages for each bin, and keeps one list
+ * of the free blocks that it has claimed in them.  Any other free is one store to
  * the isa and one addition to the page's hint.  layout.h describes the hints.
  */
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "gate.h"
 
@@ -39,12 +41,13 @@ static out_of_line void announce(struct seat *seat, u64 unit, u64 old, u64 new)
 
 void sharc__free_block(struct seat *seat, void *object, u64 isa)
 {
-	u64 unit = ((char *)object - seat->base) >> SHARC_UNIT_SHIFT, old;
+	u64 at = (char *)object - seat->base, unit = at >> SHARC_UNIT_SHIFT, old;
+	u64 *bin = &seat->free[seat->bin_of[unit]];
 	u32 free, capacity;
 
-	if (free_to_bin(seat, object, isa))
-		return;
-	store(&header_of(object)->aux, isa << AUX_LINK_BITS);
+	if (bin != &seat->free[BIN_NONE])
+		return free_to_bin(bin, object, at, isa);
+	store(&header_of(object)->aux, isa << AUX_ISA_SHIFT);
 	store(isa_of(object), 0);
 	old = __atomic_fetch_add(word_at(seat, sharc_hint_of(unit)), SHARC_HINT_FREE_ONE,
 				 __ATOMIC_SEQ_CST);
@@ -54,47 +57,34 @@ void sharc__free_block(struct seat *seat, void *object, u64 isa)
 		announce(seat, unit, old, old + SHARC_HINT_FREE_ONE);
 }
 
-static u64 unit_of_bin(const struct seat *seat, const struct bin *bin)
+static u32 block_size(const struct bin *bin)
 {
-	return (bin->page - seat->base) >> SHARC_UNIT_SHIFT;
+	return sharc_block_size(SHARC_KEY_INDEX(bin->key));
 }
 
-/* Lists up to @count of the page's free blocks, in the order of their addresses. */
-static void list_blocks(struct bin *bin, u32 count)
+static u64 *list_of(struct seat *seat, const struct bin *bin)
 {
-	u32 size = sharc_block_size(SHARC_KEY_INDEX(bin->key));
-	u32 at = SHARC_UNIT_SIZE / size * size, list = 0;
+	return &seat->free[bin - seat->bins];
+}
 
-	while (at && count) {
-		struct sharc_header *header = (struct sharc_header *)(bin->page + (at -= size));
+/* Lists up to @wanted of a page's free blocks, in the order of their addresses, and counts them. */
+static u32 list_blocks(struct seat *seat, const struct bin *bin, u64 unit, u32 wanted)
+{
+	u64 size = block_size(bin), start = unit << SHARC_UNIT_SHIFT, list = 0;
+	char *base = seat->base;
+	u32 count = 0;
+
+	for (u64 at = start + SHARC_UNIT_SIZE / size * size; at > start && count < wanted;) {
+		struct sharc_header *header = (struct sharc_header *)(base + (at -= size));
 
 		if (load(&header->isa))
 			continue;
-		store(&header->aux, (load(&header->aux) & ~AUX_LINK_MASK) | list);
+		store(&header->aux, (load(&header->aux) & ~SHARC_OFFSET_MASK) | list);
 		list = at + SHARC_HEADER_SIZE;
-		count--;
+		count++;
 	}
-	bin->free = list;
-}
-
-/* Inside the gate, with the page marked.  @unlisted is set if the bin's list cannot be trusted. */
-static void return_page(struct seat *seat, struct bin *bin, bool unlisted)
-{
-	u64 unit = unit_of_bin(seat, bin), listed = 0, old, new;
-	__u64 *hint = word_at(seat, sharc_hint_of(unit));
-	u32 capacity = SHARC_UNIT_SIZE / sharc_block_size(SHARC_KEY_INDEX(bin->key));
-
-	if (unlisted)
-		list_blocks(bin, capacity);
-	for (u32 at = bin->free; at && listed < capacity; listed++)
-		at = header_of(bin->page + at)->aux & AUX_LINK_MASK;
-	bin->page = NULL;
-	bin->free = 0;
-	old = load(hint);
-	do
-		new = (old & ~SHARC_HINT_OWNER_MASK) + listed * SHARC_HINT_FREE_ONE;
-	while (!cas(hint, &old, new));
-	announce(seat, unit, old, new);
+	*list_of(seat, bin) = list;
+	return count;
 }
 
 static void enter_page(struct seat *seat, u64 unit)
@@ -102,15 +92,40 @@ static void enter_page(struct seat *seat, u64 unit)
 	gate_pass(seat, (unit << SHARC_UNIT_SHIFT) + SHARC_HEADER_SIZE);
 }
 
+/* Gives up a page, with @listed free blocks that its hint does not count. */
+static void return_page(struct seat *seat, u64 unit, u64 listed)
+{
+	__u64 *hint = word_at(seat, sharc_hint_of(unit));
+	u64 old = load(hint), new;
+
+	enter_page(seat, unit);
+	seat->bin_of[unit] = BIN_NONE;
+	do
+		new = (old & ~SHARC_HINT_OWNER_MASK) + listed * SHARC_HINT_FREE_ONE;
+	while (!cas(hint, &old, new));
+	announce(seat, unit, old, new);
+	gate_leave(seat);
+}
+
+/* By the headers and not the list, which may have been overwritten. */
+static void return_bin(struct seat *seat, struct bin *bin)
+{
+	bool listed = *list_of(seat, bin);
+
+	while (bin->count) {
+		u64 unit = bin->units[--bin->count];
+		u32 counted = sharc_hint_free(load(word_at(seat, sharc_hint_of(unit))));
+		u32 free = listed ? list_blocks(seat, bin, unit, UINT32_MAX) : 0;
+
+		return_page(seat, unit, free - MIN(free, counted));
+	}
+	*list_of(seat, bin) = 0;
+}
+
 void sharc__return_pages(struct seat *seat)
 {
-	for (struct bin *bin = seat->bins; bin < seat->bins + seat->top_bin; bin++) {
-		if (bin->page) {
-			enter_page(seat, unit_of_bin(seat, bin));
-			return_page(seat, bin, false);
-			gate_leave(seat);
-		}
-	}
+	for (struct bin *bin = seat->bins; bin < seat->bins + seat->top_bin; bin++)
+		return_bin(seat, bin);
 }
 
 /* Takes the free blocks of a page whose owner is @owner.  Inside the gate, with the page marked. */
@@ -126,15 +141,32 @@ static bool claim_page(struct seat *seat, struct bin *bin, u64 unit, u32 owner)
 	} while (!cas(word, &hint, (hint & ((1ULL << SHARC_HINT_OWNER_SHIFT) - 1)) | mine));
 	if (sharc_hint_empty(hint))
 		__atomic_add_fetch(word_at(seat, SHARC_PAGES_REFILLED), 1, __ATOMIC_RELAXED);
-	bin->page = seat->base + (unit << SHARC_UNIT_SHIFT);
-	list_blocks(bin, sharc_hint_free(hint));
-	if (!bin->free) {
-		return_page(seat, bin, false);
-		return false;
+	if (!owner) {
+		/* From here on the host finds the page through its part of the ledger. */
+		__atomic_fetch_or(&seat->entries[(unit << SHARC_UNIT_SHIFT) / 32], 0, __ATOMIC_RELAXED);
+		seat->bin_of[unit] = bin - seat->bins;
+		bin->units[bin->count++] = unit;
 	}
-	/* From here on the host finds the page through this entry's part of the ledger. */
-	__atomic_fetch_or(entry_of(bin->page + bin->free), 0, __ATOMIC_RELAXED);
+	list_blocks(seat, bin, unit, sharc_hint_free(hint));
 	return true;
+}
+
+/* Takes what others have freed in the bin's own pages; or else makes room for one more. */
+static bool reclaim(struct seat *seat, struct bin *bin)
+{
+	/* In a small heap, what one thread keeps would be missed by the others. */
+	u64 most = MAX(1, MIN(seat->heap->link.config.max_bytes >> 24, BIN_PAGES));
+
+	for (u32 i = 0; i < bin->count; i++) {
+		enter_page(seat, bin->units[i]);
+		if (claim_page(seat, bin, bin->units[i], seat->heap->id))
+			return true;
+	}
+	if (bin->count == most) {
+		return_page(seat, bin->units[0], 0);
+		memmove(bin->units, bin->units + 1, --bin->count * sizeof(*bin->units));
+	}
+	return false;
 }
 
 static bool try_advert(struct seat *seat, struct bin *bin, u64 unit, __u64 *advert)
@@ -197,32 +229,29 @@ static int ask_for_pages(struct seat *seat, struct bin *bin)
 	return 0;
 }
 
-int sharc__refill(struct seat *seat, struct bin *bin, u32 key)
+int sharc__refill(struct seat *seat, u32 number, u32 key)
 {
+	struct bin *bin = &seat->bins[number];
 	bool returned = false;
 	int error;
 
 	bin->key = key;
-	if (seat->top_bin <= bin - seat->bins)
-		seat->top_bin = bin - seat->bins + 1;
+	seat->top_bin = MAX(seat->top_bin, number + 1);
 	for (;;) {
-		if (bin->free) {
-			gate_pass(seat, bin->page + bin->free - seat->base);
-			if (!load(isa_of(bin->page + bin->free)))
-				return 0;
-			return_page(seat, bin, true);
-		} else if (bin->page) {
-			enter_page(seat, unit_of_bin(seat, bin));
-			if (!claim_page(seat, bin, unit_of_bin(seat, bin), seat->heap->id) && bin->page)
-				return_page(seat, bin, false);
-		} else if (!find_page(seat, bin)) {
+		u64 at = seat->free[number];
+
+		if (at) {
+			gate_pass(seat, at);
 			gate_leave(seat);
-			if (seat->posted_bytes && !sharc__flush(seat))
-				continue;
+			if (at < seat->size && !load(isa_of(seat->base + at)))
+				return 0;
+			return_bin(seat, bin);
+		} else if (!reclaim(seat, bin) && !find_page(seat, bin)) {
+			gate_leave(seat);
 			error = ask_for_pages(seat, bin);
 			if (error && (error != -ENOMEM || returned))
 				return error;
-			/* This thread's pages for other sizes may be all that is free. */
+			/* This thread's own pages may have all that is free. */
 			if (error)
 				sharc__return_pages(seat);
 			returned |= !!error;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Sending and receiving; see queue.h. */
+#include <sched.h>
 #include <string.h>
 
 #include "queue.h"
@@ -7,6 +8,9 @@
 /* Going to sleep and being woken takes about this long. */
 #define SPIN_NS 20000
 #define SPINS_PER_LOOK 64
+#define SPINS_OF_LEAD 48
+#define YIELDS 2
+#define CELLS_AHEAD 4
 
 static const struct sharc_class_desc queue_desc = {
 	.name = "sharc.queue",
@@ -109,7 +113,7 @@ static void relax(void)
 }
 
 /* True if the cell changes soon.  A thread for which it rarely does spins less and less. */
-static bool spin_on(const struct place *place)
+static bool spin_on(const struct place *place, bool receiving)
 {
 	struct thread *self = &sharc__self;
 	int64_t deadline = 0;
@@ -118,6 +122,9 @@ static bool spin_on(const struct place *place)
 		self->spins_to_skip--;
 		return false;
 	}
+	/* In a stream, let the other side get ahead, or the two fight over one cache line. */
+	for (unsigned int spins = 0; self->last_received == receiving && spins < SPINS_OF_LEAD; spins++)
+		relax();
 	for (unsigned int spins = 1; load(&place->cell->state) == place->seen.state; spins++) {
 		relax();
 		if (spins % SPINS_PER_LOOK)
@@ -133,6 +140,17 @@ static bool spin_on(const struct place *place)
 	return true;
 }
 
+/* With more threads than cores, the other side can then do a batch without waking anybody. */
+static bool yield_on(const struct place *place)
+{
+	for (unsigned int yields = 0; yields < YIELDS; yields++) {
+		sched_yield();
+		if (load(&place->cell->state) != place->seen.state)
+			return true;
+	}
+	return false;
+}
+
 static out_of_line int wait_at(sharc_heap *heap, sharc_queue *queue, bool receiving,
 			       struct place *place, struct sleep *sleep)
 {
@@ -140,7 +158,7 @@ static out_of_line int wait_at(sharc_heap *heap, sharc_queue *queue, bool receiv
 
 	if (!sleep->timeout_ms)
 		return sharc__fail(ETIMEDOUT, receiving ? "the queue is empty" : "the queue is full");
-	if (!sleep->bound && spin_on(place))
+	if (!sleep->bound && (spin_on(place, receiving) || yield_on(place)))
 		return 0;
 	ticket = sharc__sleep_prepare(word);
 	if (!sharc__queue_blocked(heap, queue, receiving, place))
@@ -243,6 +261,7 @@ hot_inline int send_item(sharc_queue *queue, void *item, int timeout_ms, bool gi
 	if (unlikely(result < 0))
 		return result == -ESTALE ? sharc__dead("send", item) : result;
 	advance(queue, &queue->tail, &place);
+	sharc__self.last_received = false;
 	queue_wake(heap, queue, &queue->readable);
 	if (give)
 		trace(heap, item, TRACE_RELEASE);
@@ -293,6 +312,18 @@ wait:
 	return false;
 }
 
+/* An item's header is about to be written, and is in its sender's cache. */
+hot_inline void prefetch_ahead(const struct seat *seat, const sharc_queue *queue,
+			       const struct place *place)
+{
+	const struct cell *cell = place->cell + CELLS_AHEAD;
+
+	if (likely(cell < queue->cells + queue->capacity)) {
+		__builtin_prefetch(cell + CELLS_AHEAD, 1);
+		__builtin_prefetch(isa_of(seat->base + sharc_target(load(&cell->bits))), 1);
+	}
+}
+
 int sharc_receive(sharc_queue *queue, void **item, int timeout_ms)
 {
 	sharc_heap *heap = queue_heap(queue);
@@ -322,6 +353,9 @@ int sharc_receive(sharc_queue *queue, void **item, int timeout_ms)
 		if (likely(!(place.seen.state & STATE_DEBTOR)))
 			advance(queue, &queue->head, &place);
 		queue_wake(heap, queue, &queue->writable);
+		if (sharc__self.last_received)
+			prefetch_ahead(seat, queue, &place);
+		sharc__self.last_received = true;
 		*item = sharc__decode(heap, place.seen.bits);
 		trace(heap, *item, TRACE_RETAIN);
 	}

@@ -84,8 +84,8 @@ static const char *class_name(const void *object)
 
 	if (!heap || !is_block(heap, object))
 		return "?";
-	isa = load(isa_of(object)) ?: load(&header_of(object)->aux) >> AUX_LINK_BITS;
-	if (!sharc_isa_valid(isa) ||
+	isa = load(isa_of(object)) ?: load(&header_of(object)->aux) >> AUX_ISA_SHIFT;
+	if (!(isa & SHARC_ISA_MAGIC) ||
 	    sharc_isa_class(isa) >= load(&((const struct sharc_tables *)heap->tables)->classes))
 		return "?";
 	return heap->tables + heap->layouts[sharc_isa_class(isa)].name;

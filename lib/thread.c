@@ -69,25 +69,32 @@ static int take_slot(void)
 	return 0;
 }
 
+static size_t seat_size(const sharc_heap *heap)
+{
+	return sizeof(struct seat) + (heap->size >> SHARC_UNIT_SHIFT) * sizeof(uint16_t);
+}
+
 static struct seat *new_seat(sharc_heap *heap, u32 slot)
 {
 	struct sharc_ledger *ledger = (struct sharc_ledger *)heap->ledger;
-	struct seat *seat = mmap(NULL, sizeof(*seat), PROT_READ | PROT_WRITE,
+	struct seat *seat = mmap(NULL, seat_size(heap), PROT_READ | PROT_WRITE,
 				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (seat == MAP_FAILED) {
 		sharc__fail(ENOMEM, "no memory for a thread's share of the allocator");
 		return NULL;
 	}
-	madvise(seat, sizeof(*seat), MADV_DONTFORK);
-	madvise(seat, sizeof(*seat), MADV_NOHUGEPAGE);
+	madvise(seat, seat_size(heap), MADV_DONTFORK);
+	madvise(seat, seat_size(heap), MADV_NOHUGEPAGE);
 	seat->record = (struct sharc_record *)(heap->ledger + SHARC_RECORD_OF(slot));
 	seat->ring = (struct sharc_post *)(heap->ledger + SHARC_RING_OF(slot));
 	seat->pause = &ledger->pause;
 	seat->base = heap->base;
+	seat->size = heap->size;
+	seat->entries = (__u64 *)(heap->ledger + SHARC_LEDGER_ENTRIES);
 	seat->heap = heap;
 	seat->slot = slot;
-	seat->ring_room = heap->link.unbatched ? 1 : SHARC_RING_POSTS;
+	seat->flush_at = sharc__batch_size(heap);
 	seat->stamp = ((u64)heap->id * SLOTS + slot) * 0x9e3779b97f4a7c15;
 	if (ledger->threads < slot)
 		store(&ledger->threads, slot);
@@ -123,7 +130,7 @@ void sharc__free_seats(sharc_heap *heap)
 {
 	for (u32 slot = 1; slot <= top_slot; slot++)
 		if (heap->seats[slot])
-			munmap(heap->seats[slot], sizeof(struct seat));
+			munmap(heap->seats[slot], seat_size(heap));
 }
 
 void sharc__forget_threads(void)

@@ -177,8 +177,10 @@ static void *ask_hook(void *object)
 	return NULL;
 }
 
-static out_of_line void *load_slow(const sharc_weak *weak)
+static out_of_line void *load_slow(const uint64_t *word)
 {
+	const sharc_weak *weak = (const sharc_weak *)word;
+
 	for (;;) {
 		u64 own = load(&weak->bits), bits = own;
 		sharc_heap *heap = heap_of(weak);
@@ -214,7 +216,12 @@ static out_of_line void *load_slow(const sharc_weak *weak)
 void *sharc_weak_load(const sharc_weak *weak)
 {
 	const sharc_heap *heap = heap_of(weak);
-	void *object = likely(heap) ? load_held(heap, load(&weak->bits)) : NULL;
+	void *object;
+	u64 bits;
 
-	return likely(object) ? object : load_slow(weak);
+	if (unlikely(!heap))
+		return load_slow(&weak->bits);
+	bits = load(&weak->bits);
+	object = load_held(heap, bits);
+	return likely(object) ? object : load_unheld(heap, &weak->bits, bits, load_slow);
 }

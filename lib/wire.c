@@ -2,12 +2,17 @@
 /* Packets and addresses of keepers, for both ends. */
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "wire.h"
+
+#define LINGER_NS 30000
+#define RAREST 256
 
 union control {
 	struct cmsghdr aligned;
@@ -74,6 +79,24 @@ ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, 
 	if (message.msg_flags & MSG_CTRUNC)
 		return -EMFILE;
 	return length ? -EPROTO : -EPIPE;
+}
+
+void sharc__wire_linger(int fd, unsigned int *misses)
+{
+	struct pollfd ready = { .fd = fd, .events = POLLIN };
+	struct timespec start, now;
+
+	/* It tries again at each power of two, and then once in RAREST. */
+	*misses = *misses < 2 * RAREST ? *misses + 1 : RAREST + 1;
+	if (*misses & (*misses - 1))
+		return;
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	while (poll(&ready, 1, 0) == 0) {
+		clock_gettime(CLOCK_MONOTONIC, &now);
+		if ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec > LINGER_NS)
+			return;
+	}
+	*misses = 0;
 }
 
 /* A name can be longer than an address, so the address has its 128-bit FNV-1a hash. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Commands on a keeper's socket.  Each packet is a struct wire_header and then
- * the payload, and each request but SHARC_OP_JOIN gets one reply.  What the
+ * the payload, and each request but SHARC_OP_JOIN may have a reply.  What the
  * module passes as a descriptor's number or an mmap offset goes as SCM_RIGHTS.
  */
 #ifndef SHARC_WIRE_H
@@ -17,10 +17,11 @@
 
 struct wire_header {
 	uint32_t op;
-	int32_t error;
+	int32_t error; /* in a request: 0 or WIRE_NO_REPLY */
 	struct sharc_cmd cmd;
 };
 
+#define WIRE_NO_REPLY 1
 #define WIRE_DESCRIPTORS 3
 
 struct descriptors {
@@ -36,6 +37,11 @@ int sharc__wire_send(int socket, const struct wire_header *header, const void *d
 /* Gives the size of the payload, -EPIPE at the end, or another -errno.  @sender may be NULL. */
 ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, size_t room,
 			    struct descriptors *fds, pid_t *sender);
+/*
+ * Polls @fd for as long as going to sleep and being woken would take, since the other
+ * end mostly answers sooner.  Where it does not, *@misses makes this ever rarer.
+ */
+void sharc__wire_linger(int fd, unsigned int *misses);
 /* The abstract address of this user's keeper for the heap @name. */
 socklen_t sharc__wire_address(struct sockaddr_un *address, const char *name);
 void sharc__descriptors_close(struct descriptors *fds);

@@ -94,8 +94,8 @@ static void set_pause(struct heap *heap, bool pause)
 	struct client *client;
 
 	for_each_client(heap, client)
-		word_change(heap, word_at(heap, client->ledger, 0), SHARC_PAUSE_HOST,
-			    pause ? SHARC_PAUSE_HOST : 0);
+		word_change(heap, word_at(heap, client->ledger, offsetof(struct sharc_ledger, pause)),
+			    SHARC_PAUSE_HOST, pause ? SHARC_PAUSE_HOST : 0);
 }
 
 static void mark_unsettled(struct check *check)

@@ -146,14 +146,33 @@ static inline struct class_info *class_at(struct heap *heap, u64 number)
 }
 
 /* space.c: runs of units. */
-struct sharc_unit *unit_at(struct heap *heap, u64 index);
 /* The first unit in use from @index on, or 0. */
 u32 unit_next(struct heap *heap, u64 index);
 /* Commits the entries of the first @described units, and gives the first unit or -errno. */
 s64 space_take(struct heap *heap, u32 count, u32 described);
-/* The entry of one of those, to be filled in. */
-struct sharc_unit *space_entry(struct heap *heap, u64 index);
 void space_give(struct heap *heap, u32 first, u32 count);
+
+static inline u64 space_offset(u64 index)
+{
+	return SHARC_TABLES_UNITS + index * sizeof(struct sharc_unit);
+}
+
+/* The entry of a unit that space_take() has described. */
+static inline struct sharc_unit *space_entry(struct heap *heap, u64 index)
+{
+	return host_table(heap, space_offset(index));
+}
+
+/* NULL for a unit that is neither a page, nor a span, nor a span's tail. */
+static inline struct sharc_unit *unit_at(struct heap *heap, u64 index)
+{
+	struct sharc_unit *unit;
+
+	if (index >= heap->used_end || !bit_get(heap->used, index))
+		return NULL;
+	unit = space_entry(heap, index);
+	return unit && unit->kind != SHARC_UNIT_FREE ? unit : NULL;
+}
 
 static inline u64 unit_start(u64 index)
 {

@@ -3,7 +3,7 @@
 #include "internal.h"
 
 /* Describes the first block of a page or span. */
-static void object_first(struct heap *heap, u64 index, const struct sharc_unit *unit,
+static inline void object_first(struct heap *heap, u64 index, const struct sharc_unit *unit,
 			 struct object *object)
 {
 	object->shape = class_at(heap, unit->layout);

@@ -2,27 +2,6 @@
 /* Which units of the arena are in use. */
 #include "internal.h"
 
-static u64 entry_of(u64 index)
-{
-	return SHARC_TABLES_UNITS + index * sizeof(struct sharc_unit);
-}
-
-struct sharc_unit *space_entry(struct heap *heap, u64 index)
-{
-	return host_table(heap, entry_of(index));
-}
-
-/* NULL for a unit that is neither a page, nor a span, nor a span's tail. */
-struct sharc_unit *unit_at(struct heap *heap, u64 index)
-{
-	struct sharc_unit *unit;
-
-	if (index >= heap->used_end || !bit_get(heap->used, index))
-		return NULL;
-	unit = space_entry(heap, index);
-	return unit && unit->kind != SHARC_UNIT_FREE ? unit : NULL;
-}
-
 /* The first unit in [@index, @end) whose bit is @used, or @end. */
 static u64 find_unit(struct heap *heap, u64 index, u64 end, bool used)
 {
@@ -68,7 +47,7 @@ s64 space_take(struct heap *heap, u32 count, u32 described)
 		return -ENOMEM;
 	first = find_run(heap, count);
 	if (first < 0 ||
-	    host_tables_commit(heap, entry_of(first), described * sizeof(struct sharc_unit)))
+	    host_tables_commit(heap, space_offset(first), described * sizeof(struct sharc_unit)))
 		return -ENOMEM;
 	for (i = 0; i < count; i++) {
 		bit_set(heap->used, first + i);

@@ -402,6 +402,7 @@ struct sharc_tables {
 #define SHARC_PAUSE_FORK 2
 
 struct sharc_ledger {
+	__u64 reserved[384]; /* keeps these words and the records off the cache sets of a page's start */
 	__u64 pause; /* not zero: every thread stays outside the gate */
 	__u64 threads; /* the highest record in use */
 };
@@ -427,7 +428,7 @@ struct sharc_post {
 };
 
 #define SHARC_RING_POSTS 2048
-#define SHARC_RECORD_OF(thread) ((__u64)(thread) * sizeof(struct sharc_record))
+#define SHARC_RECORD_OF(thread) (0xc00 + (__u64)(thread) * sizeof(struct sharc_record))
 #define SHARC_RING_OF(thread) (0x100000 + ((__u64)(thread) << 16))
 #define SHARC_LEDGER_ENTRIES SHARC_RING_OF(SHARC_MAX_THREADS + 1)
 #define SHARC_ENTRY_OF(object) (SHARC_LEDGER_ENTRIES + ((object) >> 5) * 8)

@@ -63,7 +63,8 @@ SIDE(boost_copy_threaded, "Boost shared_ptr")
 SIDE(boost_copy_processes, "Boost shared_ptr")
 {
 	Segment segment = new_segment();
-	Shared held = new_shared(segment);
+	/* Never destroyed: the helpers go on copying it until they are killed. */
+	static Shared &held = *new Shared(new_shared(segment));
 
 	crowd(PROCESSES, size, [&] { copy(held); });
 }

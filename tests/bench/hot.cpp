@@ -175,17 +175,21 @@ ROW(hot_new_weak, "allocate + weak store + release",
 
 ROW(hot_tagged, "tagged value made and read", .instructions = 15)
 {
-	int64_t value;
-
-	loop([&] {
-		int64_t unknown = 42;
+	auto round_trip = [] {
+		int64_t unknown = 42, value;
+		void *tagged;
 
 		/* The compiler must not fold an inline version away. */
 		asm volatile("" : "+r"(unknown));
-		sharc_int_value(sharc_int(unknown, nullptr), &value);
-	});
-	if (value != 42)
+		tagged = sharc_int(unknown, nullptr);
+		asm volatile("" : "+r"(tagged));
+		sharc_int_value(tagged, &value);
+		return value;
+	};
+
+	if (round_trip() != 42)
 		fail("the value changed");
+	loop([=] { keep(round_trip()); });
 }
 
 ROW(memory_objects, "memory for each of {} 48-byte objects", .peers = { faster(1, "boost_memory") },

@@ -117,7 +117,7 @@ static void act_as_client(struct input *input, struct client *client, u8 action)
 	case 3:
 		return scribble(client->ledger, ledger, SHARC_ENTRY_OF(object), value);
 	case 4:
-		return scribble(client->ledger, ledger, take_byte(input) * 8ULL, value);
+		return scribble(client->ledger, ledger, SHARC_RECORD_OF(0) + take_byte(input) * 8ULL, value);
 	case 5:
 		post = (struct sharc_post *)rig_word(client->ledger, SHARC_RING_OF(1));
 		post[record->tail / 2 % 128] = (struct sharc_post){ object, value, take_word(input) };

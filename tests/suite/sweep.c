@@ -4,8 +4,8 @@
  * left stopped there, while this process works on the same objects and checks the
  * heap.  Then the child is killed, or let go, and nothing may be left over.
  *
- * A first run records the path, so that later ones can take a breakpoint most of
- * the way.  A quick run stops at a sample of the points.
+ * A first run records the path, so that later ones can get there by a
+ * breakpoint.  A quick run stops at a sample of the points.
  */
 #include <sys/mman.h>
 #include <sys/ptrace.h>
@@ -146,30 +146,23 @@ static uintptr_t position_of(pid_t pid)
 	return ptrace(PTRACE_PEEKUSER, pid, offsetof(struct user, regs.rip), NULL);
 }
 
-static bool is_first_visit(size_t step)
-{
-	return memmem(path, (step + 1) * sizeof(*path), &path[step], sizeof(*path)) == &path[step];
-}
-
 /* A debug register, because a forked process would inherit a breakpoint in the code. */
-static size_t skip_ahead(pid_t pid, size_t steps)
+static size_t skip_ahead(pid_t pid, size_t steps, const volatile bool *done)
 {
 	const size_t address = offsetof(struct user, u_debugreg[0]);
 	const size_t control = offsetof(struct user, u_debugreg[7]);
 
-	while (!is_first_visit(steps))
-		steps--;
-	if (!steps)
-		return 0;
 	assert_return_code(ptrace(PTRACE_POKEUSER, pid, address, path[steps]), errno);
 	assert_return_code(ptrace(PTRACE_POKEUSER, pid, control, 1), errno);
-	resume(pid, PTRACE_CONT);
+	for (size_t step = 0; step <= steps && !*done; step++)
+		if (path[step] == path[steps])
+			resume(pid, PTRACE_CONT);
 	assert_return_code(ptrace(PTRACE_POKEUSER, pid, control, 0), errno);
 	return steps;
 }
 #else
 #define position_of(pid) 0
-#define skip_ahead(pid, steps) 0
+#define skip_ahead(pid, steps, done) 0
 #endif
 
 enum { REPLACE = 1, LET_GO = 2, VARIANTS = 4, RECORD = 4 };
@@ -188,7 +181,7 @@ static size_t stop_after(sharc_heap *heap, const struct scene *scene, size_t ste
 	if (in_child(&child))
 		perform(scene, &stage, done);
 	wait_for_stop(child.pid);
-	for (taken = variant & RECORD ? 0 : skip_ahead(child.pid, steps); taken < steps && !*done; taken++) {
+	for (taken = variant & RECORD ? 0 : skip_ahead(child.pid, steps, done); taken < steps && !*done; taken++) {
 		if (variant & RECORD)
 			path[taken] = position_of(child.pid);
 		resume(child.pid, PTRACE_SINGLESTEP);

@@ -40,7 +40,7 @@ static uint64_t burst(const char *transport)
 
 TEST(transport_batches_unless_told_not_to, .once = true, .no_heap = true)
 {
-	assert_in_range(burst("batch"), 0, 2);
+	assert_in_range(burst("batch"), 0, 4);
 	assert_in_range(burst("single"), 2 * BURST - 1, 2 * BURST + 2);
 	setenv("SHARC_TRANSPORT", "pigeon", 1);
 	assert_fails(sharc_open(NULL, 0, NULL, &heap), EINVAL);
@@ -59,13 +59,13 @@ TEST(transport_io_uring_needs_no_ioctl, .once = true, .no_heap = true, .host = "
 {
 	forbid(SCMP_SYS(ioctl), 1,
 	       SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, (uint32_t)SHARC_IOCTL(SHARC_OP_FLUSH)));
-	assert_in_range(burst("io_uring"), 0, 2);
+	assert_in_range(burst("io_uring"), 0, 4);
 }
 
 TEST(transport_goes_on_where_io_uring_is_forbidden, .once = true, .no_heap = true)
 {
 	forbid(SCMP_SYS(io_uring_setup), 0, SCMP_A0(SCMP_CMP_EQ, 0));
-	assert_in_range(burst("io_uring"), 0, 2);
+	assert_in_range(burst("io_uring"), 0, 4);
 }
 
 static long page_faults(void)

@@ -82,8 +82,11 @@ static void become_daemon(void)
 static void turn(void)
 {
 	u64 next = MIN(keeper.work_at, keeper.probe_at), now = next == U64_MAX ? 0 : host_now();
+	static unsigned int misses;
 	struct epoll_event event;
 
+	if (next > now)
+		sharc__wire_linger(epoll_fd, &misses);
 	if (epoll_wait(epoll_fd, &event, 1, next == U64_MAX ? -1 : (int)(next - MIN(next, now))) == 1)
 		((struct source *)event.data.ptr)->ready(event.data.ptr);
 	if (now >= keeper.probe_at)

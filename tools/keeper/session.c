@@ -277,12 +277,13 @@ static int answer(struct call *call, size_t size)
 	const struct command *command = command_find(call->header.op);
 	struct wire_header *header = &call->header;
 	int error = command ? command_check(command, &header->cmd) : -ENOTTY;
+	bool silent = header->error == WIRE_NO_REPLY;
 
 	if (!error && size != (command->traits & COMMAND_IN ? header->cmd.size : 0))
 		error = -EINVAL;
 	header->error = error ?: run(call, command);
-	if (header->error == HANG_UP)
-		return HANG_UP;
+	if (header->error == HANG_UP || silent)
+		return header->error == HANG_UP;
 	/* With it on, a reply would give this socket an address of its own. */
 	if (call->sender >= 0)
 		pass_credentials(call->session->source.fd, false);

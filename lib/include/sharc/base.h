@@ -9,11 +9,20 @@
 
 #define SHARC_VERSION "0.1.0"
 
-#ifdef __cplusplus
-#define SHARC_API extern "C" __attribute__((visibility("default")))
+/* A jump through the PLT would be a third of a retain. */
+#if __has_attribute(noplt)
+#define SHARC_LINKAGE __attribute__((visibility("default"), noplt))
 #else
-#define SHARC_API extern __attribute__((visibility("default")))
+#define SHARC_LINKAGE __attribute__((visibility("default")))
 #endif
+
+#ifdef __cplusplus
+#define SHARC_EXTERN extern "C"
+#else
+#define SHARC_EXTERN extern
+#endif
+
+#define SHARC_API SHARC_EXTERN SHARC_LINKAGE
 
 typedef struct sharc_heap sharc_heap;
 typedef struct sharc_class sharc_class;

@@ -205,7 +205,7 @@ SHARC_API char *sharc_describe(const void *value);
  * both in line.  sharc_tagged_zero has the bits of sharc_int(0), and is not for
  * programs to use.  The plain symbols serve bindings.
  */
-SHARC_API uint64_t sharc_tagged_zero;
+SHARC_EXTERN __attribute__((visibility("default"))) uint64_t sharc_tagged_zero;
 
 static inline void *sharc_int_inline(int64_t value, sharc_heap *heap)
 {
