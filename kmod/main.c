@@ -81,7 +81,8 @@ u64 host_ram(void)
 void host_log(struct heap *heap, const char *message)
 {
 	pr_notice_ratelimited("uid %u: %s\n",
-			      from_kuid(&init_user_ns, to_kernel_heap(heap)->account->uid), message);
+			      from_kuid(&init_user_ns, to_kernel_heap(heap)->account->uid),
+			      message);
 }
 
 void host_trace(struct heap *heap, u32 kind, u64 object, u64 value)

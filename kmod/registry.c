@@ -189,7 +189,8 @@ static bool has_secret(const struct kernel_heap *heap, const char *guess)
 
 static bool has_name(const struct kernel_heap *heap, kuid_t uid, const char *name)
 {
-	return heap->named && uid_eq(heap->account->uid, uid) && !strcmp(heap->core.config.name, name);
+	return heap->named && uid_eq(heap->account->uid, uid) &&
+	       !strcmp(heap->core.config.name, name);
 }
 
 struct kernel_heap *registry_open(kuid_t uid, const struct sharc_cmd *cmd,

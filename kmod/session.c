@@ -16,7 +16,8 @@ struct call {
 	u32 op;
 	struct sharc_cmd cmd;
 	void *data;
-	struct file *given; /* gets the descriptor cmd.result, once the caller is sure to learn it */
+	struct file
+		*given; /* gets the descriptor cmd.result, once the caller is sure to learn it */
 };
 
 static struct session *session_create(void)
@@ -129,8 +130,9 @@ static int op_open(struct call *call)
 static int op_claim(struct call *call)
 {
 	struct session *session = call->session;
-	int error = session->role == ROLE_UNBORN ? process_claim(session->process, call->cmd.object) :
-						   -EINVAL;
+	int error = session->role == ROLE_UNBORN ?
+			    process_claim(session->process, call->cmd.object) :
+			    -EINVAL;
 
 	if (error)
 		return error;

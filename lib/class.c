@@ -123,12 +123,14 @@ static int add_fields(struct sharc_class_def *def, const size_t *offsets, size_t
 		size_t at = offsets[i];
 
 		if (at % 8)
-			return sharc__fail(EINVAL, "class \"%s\": offset %zu is not a multiple of 8",
+			return sharc__fail(EINVAL,
+					   "class \"%s\": offset %zu is not a multiple of 8",
 					   def->name, at);
 		if (at < start || at >= UINT32_MAX || at + 8 > def->size)
-			return sharc__fail(EINVAL,
-					   "class \"%s\": offset %zu is outside its own bytes, or past 4 GiB",
-					   def->name, at);
+			return sharc__fail(
+				EINVAL,
+				"class \"%s\": offset %zu is outside its own bytes, or past 4 GiB",
+				def->name, at);
 		def->fields[def->n_fields++] = at + kind;
 	}
 	return 0;
@@ -171,10 +173,12 @@ static int describe(struct sharc_class_def *def, const struct sharc_class_desc *
 	if (desc->size > SHARC_MAX_BYTES || desc->tail > SHARC_TAIL_WEAK)
 		return sharc__fail(EINVAL, "class \"%s\" has no valid size or tail", def->name);
 	if (desc->tail >= SHARC_TAIL_STRONG) {
-		def->flags |= desc->tail == SHARC_TAIL_STRONG ? SHARC_FIELD_STRONG : SHARC_FIELD_WEAK;
+		def->flags |=
+			desc->tail == SHARC_TAIL_STRONG ? SHARC_FIELD_STRONG : SHARC_FIELD_WEAK;
 		def->stride = desc->flags & CLASS_WIDE_TAIL ? 16 : 8;
 		if (desc->size % def->stride)
-			return sharc__fail(EINVAL, "class \"%s\": its tail is not aligned to 8 bytes",
+			return sharc__fail(EINVAL,
+					   "class \"%s\": its tail is not aligned to 8 bytes",
 					   def->name);
 	} else {
 		def->stride = desc->tail == SHARC_TAIL_BYTES;
@@ -299,16 +303,16 @@ int sharc_class_define_sized(size_t size, sharc_heap *heap, const struct sharc_c
 	if (desc.flags & ~PUBLIC_FLAGS)
 		return sharc__fail(EINVAL, "class \"%s\" has unknown flags", desc.name);
 	if (desc.super && desc.super->heap != heap)
-		return sharc__fail(EINVAL, "the superclass of \"%s\" is in another heap", desc.name);
+		return sharc__fail(EINVAL, "the superclass of \"%s\" is in another heap",
+				   desc.name);
 	return define(heap, &desc, cls);
 }
 
 int(sharc_class_define)(sharc_heap *heap, const struct sharc_class_desc *desc,
 			const sharc_class **cls)
 {
-	return sharc_class_define_sized(offsetof(struct sharc_class_desc, flags) +
-						sizeof(desc->flags),
-					heap, desc, cls);
+	return sharc_class_define_sized(
+		offsetof(struct sharc_class_desc, flags) + sizeof(desc->flags), heap, desc, cls);
 }
 
 const sharc_class *sharc__builtin(sharc_heap *heap, unsigned int slot,
@@ -376,5 +380,6 @@ size_t sharc_length(const void *object)
 	if (!heap)
 		return 0;
 	layout = &heap->layouts[sharc_isa_class(load(isa_of(object)))];
-	return layout->stride ? (size_of(object) - layout->size) >> __builtin_ctz(layout->stride) : 0;
+	return layout->stride ? (size_of(object) - layout->size) >> __builtin_ctz(layout->stride) :
+				0;
 }

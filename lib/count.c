@@ -26,7 +26,8 @@ int sharc__dead(const char *operation, const void *object)
 	if (sharc_isa_dying(isa))
 		return sharc__misuse(operation, object, "it is dying: its count has reached zero");
 	if (!sharc_isa_valid(isa))
-		return sharc__misuse(operation, object, isa ? "its isa is overwritten" : "it is freed");
+		return sharc__misuse(operation, object,
+				     isa ? "its isa is overwritten" : "it is freed");
 	return sharc__misuse(operation, object, "this process holds no reference to it");
 }
 
@@ -155,8 +156,8 @@ out_of_line void sharc_default_release(void *object)
 	isa = gate_pass_with(seat, object);
 	do {
 		old = load(entry);
-		if (unlikely(!sharc_entry_paid(old) || (isa & ISA_STATE & ~SHARC_ISA_NONPOINTER) !=
-							       SHARC_ISA_MAGIC)) {
+		if (unlikely(!sharc_entry_paid(old) ||
+			     (isa & ISA_STATE & ~SHARC_ISA_NONPOINTER) != SHARC_ISA_MAGIC)) {
 			gate_leave(seat);
 			return release_unheld(heap, object);
 		}
@@ -200,8 +201,8 @@ static out_of_line void lower_and_leave(struct seat *seat, void *object, u64 isa
 }
 
 /* A unit goes with the reference, and the entry is this thread's.  The thread is active. */
-static out_of_line void release_unit(const sharc_heap *heap, struct seat *seat, void *object, __u64 *entry,
-			     u64 old)
+static out_of_line void release_unit(const sharc_heap *heap, struct seat *seat, void *object,
+				     __u64 *entry, u64 old)
 {
 	u64 one = heap->rc_one, isa = gate_try(seat, object);
 

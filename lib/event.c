@@ -152,7 +152,8 @@ static int new_watch(struct events *events)
 		return index;
 	}
 	if (events->used == INDEX_MASK)
-		return sharc__fail(ENOSPC, "a process has at most %d watches on a heap", INDEX_MASK);
+		return sharc__fail(ENOSPC, "a process has at most %d watches on a heap",
+				   INDEX_MASK);
 	if (events->used + 1 >= events->room) {
 		int room = MAX(16, 2 * events->room);
 		struct watch *watches = reallocarray(events->watches, room, sizeof(*watches));
@@ -204,7 +205,8 @@ static int add_watch(sharc_heap *heap, unsigned int type, void *context, sharc_q
 			result = watch->number;
 		} else {
 			cmd->thread = watch->number;
-			result = sharc__request(heap, SHARC_OP_WATCH, cmd, "watch") ?: watch->number;
+			result =
+				sharc__request(heap, SHARC_OP_WATCH, cmd, "watch") ?: watch->number;
 		}
 		if (result < 0)
 			end_watch(heap->events, watch);
@@ -220,7 +222,8 @@ int sharc_watch(void *object, unsigned int type, void *context)
 	int result;
 
 	if (!heap || type < SHARC_EVENT_READABLE || type > SHARC_EVENT_DEATH)
-		return sharc__fail(EINVAL, "a watch is for an object's death, or a queue's being ready");
+		return sharc__fail(EINVAL,
+				   "a watch is for an object's death, or a queue's being ready");
 	if (type == SHARC_EVENT_DEATH) {
 		cmd.object = offset_in(heap, object);
 		result = add_watch(heap, type, context, NULL, &cmd);
@@ -321,7 +324,8 @@ static int ready_or_arm(sharc_heap *heap, const struct watch *watch)
 	cmd.key = offset_in(heap, &place.cell->state);
 	cmd.value = place.seen.state;
 	error = sharc__request(heap, SHARC_OP_WATCH, &cmd, "watch a queue");
-	__atomic_or_fetch(receiving ? &queue->readable : &queue->writable, WATCHERS, __ATOMIC_SEQ_CST);
+	__atomic_or_fetch(receiving ? &queue->readable : &queue->writable, WATCHERS,
+			  __ATOMIC_SEQ_CST);
 	return error ?: !sharc__queue_blocked(heap, queue, receiving, &place);
 }
 
@@ -331,7 +335,8 @@ static int look_at_queues(sharc_heap *heap, struct harvest *harvest)
 	struct events *events = heap->events;
 	int result = 0;
 
-	for (int left = events->listed; left && result >= 0 && harvest->count < harvest->room; left--) {
+	for (int left = events->listed; left && result >= 0 && harvest->count < harvest->room;
+	     left--) {
 		int index = events->first;
 		struct watch *watch = &events->watches[index];
 
@@ -400,7 +405,8 @@ int sharc_events_sized(size_t size, sharc_heap *heap, struct sharc_event *events
 			left = MAX(0, howmany(deadline - sharc__now(), 1000000));
 		result = timeout_ms ? poll(&ready, 1, left) : 0;
 		if (result <= 0)
-			return result ? sharc__link_fail(&heap->link, -errno, "wait for events") : 0;
+			return result ? sharc__link_fail(&heap->link, -errno, "wait for events") :
+					0;
 	}
 }
 

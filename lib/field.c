@@ -12,7 +12,8 @@ int sharc__encode(sharc_heap *heap, const void *value, uint64_t *bits)
 	else if (likely(heap_of(value) == heap))
 		*bits = offset_in(heap, value);
 	else
-		return sharc__fail(EXDEV, "%p is not in heap \"%s\"", value, heap->link.config.name);
+		return sharc__fail(EXDEV, "%p is not in heap \"%s\"", value,
+				   heap->link.config.name);
 	return 0;
 }
 

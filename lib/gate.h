@@ -44,7 +44,6 @@ int sharc__raise_slow(struct seat *seat, void *object, u64 set, u64 need);
 bool sharc__lower_slow(struct seat *seat, void *object, u32 units);
 void sharc__pin(void *object, const char *cause);
 
-
 /* ring.c */
 u32 sharc__batch_size(const sharc_heap *heap);
 /* Returns once the host has taken every post. */
@@ -87,7 +86,8 @@ hot_inline bool entry_commit_own(__u64 *entry, u64 old, u64 value)
 /* The same for any entry.  False if it has changed since. */
 hot_inline bool entry_commit(__u64 *entry, u64 old, u64 value)
 {
-	return likely(entry_commit_own(entry, old, value)) || sharc__entry_contend(entry, old, value);
+	return likely(entry_commit_own(entry, old, value)) ||
+	       sharc__entry_contend(entry, old, value);
 }
 
 /* An entry's paid units, plus a huge number unless it has this thread's tag and just @flags. */
@@ -205,7 +205,10 @@ hot_inline void settle(struct seat *seat)
 #define ISA_STATE (SHARC_ISA_MAGIC_MASK | SHARC_ISA_NONPOINTER | SHARC_ISA_PINNED)
 #define ISA_INLINE (SHARC_ISA_MAGIC | SHARC_ISA_NONPOINTER)
 
-enum { RAISED, PINNED };
+enum {
+	RAISED,
+	PINNED
+};
 
 /*
  * Adds a unit to the count and sets the isa bits @set, if the object is live and
@@ -293,7 +296,11 @@ sharc_heap *sharc__field_heap(const void *field, u32 kind);
 void *sharc__load_undo(struct seat *seat, void *object, const uint64_t *field,
 		       void *(*long_way)(const uint64_t *field));
 
-enum load_result { LOAD_DONE, LOAD_CHANGED, LOAD_REFUSED };
+enum load_result {
+	LOAD_DONE,
+	LOAD_CHANGED,
+	LOAD_REFUSED
+};
 
 /* Retains what @field was seen to name.  The field itself lasts while *@guard is @guarded. */
 enum load_result sharc__load_once(sharc_heap *heap, const uint64_t *field, u64 bits,

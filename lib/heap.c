@@ -47,7 +47,8 @@ void sharc__set_id(sharc_heap *heap, u32 id)
 
 	heap->id = id;
 	heap->serial = ++serials;
-	heap->plain_isa = heap->zombies ? ~0ULL : sharc_isa_with_owner(ISA_INLINE | heap->rc_one, id);
+	heap->plain_isa =
+		heap->zombies ? ~0ULL : sharc_isa_with_owner(ISA_INLINE | heap->rc_one, id);
 	pthread_mutex_init(&heap->adopt_lock, NULL);
 	sharc__refresh_classes(heap);
 }
@@ -108,7 +109,8 @@ static int attach(const struct address *address, unsigned int flags,
 
 	if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0))
 		return sharc__fail(errno, "the kernel or a seccomp filter refuses membarrier()");
-	heap = mmap(NULL, sizeof(*heap), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	heap = mmap(NULL, sizeof(*heap), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		    0);
 	if (heap == MAP_FAILED)
 		return sharc__fail(ENOMEM, "no memory for a heap's handle");
 	heap->link.config.max_bytes = options->max_bytes;
@@ -217,7 +219,8 @@ int sharc_open_sized(size_t size, const char *name, unsigned int flags,
 			       SHARC_PERSIST == SHARC_OPEN_PERSIST,
 		       "the flags go to the host as they are");
 	return open_address(&(struct address){ .name = name },
-			    flags | (options.always_cas ? SHARC_OPEN_ALWAYS_CAS : 0), &options, heap);
+			    flags | (options.always_cas ? SHARC_OPEN_ALWAYS_CAS : 0), &options,
+			    heap);
 }
 
 int(sharc_open)(const char *name, unsigned int flags, const struct sharc_options *options,
@@ -231,7 +234,8 @@ int sharc_open_path(const char *path, sharc_heap **heap)
 {
 	if (!path)
 		return sharc__fail(EINVAL, "the path of a heap is NULL");
-	return open_address(&(struct address){ .path = path }, 0, &(struct sharc_options){ 0 }, heap);
+	return open_address(&(struct address){ .path = path }, 0, &(struct sharc_options){ 0 },
+			    heap);
 }
 
 int sharc_open_invitation(int fd, sharc_heap **heap)
@@ -300,7 +304,8 @@ int sharc_unlink(const char *name)
 		return error;
 	error = sharc__link_call(&link, SHARC_OP_UNLINK, &cmd, NULL);
 	sharc__link_close(&link);
-	return error ? sharc__link_fail(&link, error == -EOWNERDEAD ? -ENOENT : error, "unlink") : 0;
+	return error ? sharc__link_fail(&link, error == -EOWNERDEAD ? -ENOENT : error, "unlink") :
+		       0;
 }
 
 int sharc_sync(sharc_heap *heap)

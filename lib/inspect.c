@@ -51,8 +51,8 @@ int sharc__link_check(struct link *link)
 		return sharc__link_fail(link, error, "check");
 	if (!cmd.size)
 		return 0;
-	return sharc__fail(EUCLEAN, "heap \"%s\" is damaged: %.*s", link->config.name, (int)cmd.size,
-			   fault);
+	return sharc__fail(EUCLEAN, "heap \"%s\" is damaged: %.*s", link->config.name,
+			   (int)cmd.size, fault);
 }
 
 int sharc_check(sharc_heap *heap)
@@ -83,7 +83,8 @@ int sharc__link_dump(struct link *link, int fd)
 	while (!error) {
 		cmd.size = SHARC_DATA_MAX;
 		error = sharc__link_call(link, SHARC_OP_DUMP, &cmd, NULL);
-		error = error ? sharc__link_fail(link, error, "dump") : write_all(fd, text, cmd.size);
+		error = error ? sharc__link_fail(link, error, "dump") :
+				write_all(fd, text, cmd.size);
 		if (!cmd.size)
 			break;
 	}

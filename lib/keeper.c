@@ -209,8 +209,8 @@ static int start_keeper(void)
 	error = posix_spawn_file_actions_init(&actions);
 	if (!error) {
 		error = posix_spawn_file_actions_adddup2(&actions, ends[1], KEEPER_FIRST_CLIENT) ?:
-				posix_spawn(&pid, sharc__keeper_program(), &actions, NULL, arguments,
-					    environ);
+				posix_spawn(&pid, sharc__keeper_program(), &actions, NULL,
+					    arguments, environ);
 		posix_spawn_file_actions_destroy(&actions);
 	}
 	close(ends[1]);
@@ -259,7 +259,8 @@ static int keeper_open(struct link *link, struct sharc_cmd *cmd, struct descript
 	if (error == -ENODEV)
 		return sharc__fail(ENODEV, "cannot start the keeper %s", sharc__keeper_program());
 	if (error == -EACCES || error == -EADDRINUSE || error == -EPROTOTYPE)
-		return sharc__fail(EACCES, "another user has the address of the keeper of heap \"%s\"",
+		return sharc__fail(EACCES,
+				   "another user has the address of the keeper of heap \"%s\"",
 				   link->config.name);
 	return error ? sharc__link_fail(link, error, "open on a keeper") : 0;
 }

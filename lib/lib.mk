@@ -53,7 +53,8 @@ install: install-lib
 .PHONY: install-lib
 install-lib: all
 	install -Dm644 -t '$(DESTDIR)$(INCLUDEDIR)' lib/include/*.h*
-	install -Dm644 -t '$(DESTDIR)$(INCLUDEDIR)/sharc' lib/include/sharc/*.h kmod/uapi/*.h
+	install -Dm644 -t '$(DESTDIR)$(INCLUDEDIR)/sharc' lib/include/sharc/*.h
+	install -Dm644 -t '$(DESTDIR)$(INCLUDEDIR)/sharc/uapi' kmod/uapi/*.h
 	install -Dm644 -t '$(DESTDIR)$(LIBDIR)' $(O)/lib/*.a $(O)/lib/*.so.$(VERSION)
 	cp -P $(O)/lib/*.so $(O)/lib/*.so.$(SOVERSION) '$(DESTDIR)$(LIBDIR)'
 	install -Dm644 -t '$(DESTDIR)$(LIBDIR)/pkgconfig' $(O)/lib/*.pc

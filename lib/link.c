@@ -146,8 +146,8 @@ static int choose_transport(struct link *link)
 	link->unbatched = !strcmp(name, "single");
 	link->use_uring = !strcmp(name, "io_uring");
 	if (*name && !link->unbatched && !link->use_uring && strcmp(name, "batch"))
-		return sharc__fail(EINVAL, "SHARC_TRANSPORT is \"%s\", not batch, single or io_uring",
-				   name);
+		return sharc__fail(
+			EINVAL, "SHARC_TRANSPORT is \"%s\", not batch, single or io_uring", name);
 	return 0;
 }
 
@@ -244,14 +244,16 @@ static int open_by_path(struct link *link, const char *path, unsigned int flags,
 	if (stat(path, &file))
 		error = -errno;
 	else if (S_ISSOCK(file.st_mode))
-		error = open_invited(link, &sharc__keeper, sharc__keeper_connect_path(path), flags, fds);
+		error = open_invited(link, &sharc__keeper, sharc__keeper_connect_path(path), flags,
+				     fds);
 	else if (S_ISREG(file.st_mode) && file.st_size == sizeof(struct heap_file) &&
 		 !(error = read_secret(path, link->config.name)))
 		return open_on(link, &sharc__device, flags | SHARC_OPEN_INVITED, fds);
 	if (error == -EINVAL || error == -EPROTOTYPE)
 		return sharc__fail(EINVAL, "%s is not the path of a heap", path);
 	if (error)
-		sharc__fail(-error, "cannot open the heap at %s: %s", path, strerrordesc_np(-error));
+		sharc__fail(-error, "cannot open the heap at %s: %s", path,
+			    strerrordesc_np(-error));
 	return error;
 }
 

@@ -57,7 +57,8 @@ static char *reserve_arena(u64 size)
 	static uintptr_t last;
 	size_t room = size + REGION_SIZE;
 	void *hint = count++ % FRESH_PLACES && last > 2 * room ? (void *)(last - room) : NULL;
-	char *start = mmap(hint, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	char *start =
+		mmap(hint, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	size_t before;
 
 	if (start == MAP_FAILED)
@@ -89,7 +90,8 @@ int sharc__map_heap(sharc_heap *heap, const struct descriptors *fds)
 
 	heap->size = config->arena_size;
 	heap->page_size = getpagesize();
-	if (wipe_table_on_fork() || madvise(heap, sizeof(heap->seats) + LARGEST_PAGE, MADV_WIPEONFORK))
+	if (wipe_table_on_fork() ||
+	    madvise(heap, sizeof(heap->seats) + LARGEST_PAGE, MADV_WIPEONFORK))
 		return -errno;
 	heap->base = reserve_arena(heap->size);
 	if (!heap->base || !map_part(heap, fds, SHARC_MAP_ARENA, heap->base, heap->size))

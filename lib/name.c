@@ -15,7 +15,8 @@ int sharc__check_own_name(const char *name, const char *of)
 	int error = sharc__check_name(name, of);
 
 	if (!error && !strncmp(name, RESERVED, strlen(RESERVED)))
-		return sharc__fail(EILSEQ, "names that start with \"" RESERVED "\" are the library's");
+		return sharc__fail(EILSEQ,
+				   "names that start with \"" RESERVED "\" are the library's");
 	return error;
 }
 
@@ -28,7 +29,8 @@ static int rebind(struct seat *seat, unsigned int op, struct sharc_cmd *cmd)
 	gate_pass(seat, SHARC_BUSY_NOTHING);
 	error = sharc__call(seat->heap, op, cmd);
 	if (!error && cmd->value)
-		lower_count(seat, seat->base + cmd->value, load(isa_of(seat->base + cmd->value)), 1);
+		lower_count(seat, seat->base + cmd->value, load(isa_of(seat->base + cmd->value)),
+			    1);
 	gate_leave(seat);
 	return error;
 }
@@ -95,7 +97,8 @@ int sharc__publish(sharc_heap *heap, const char *name, void *value, unsigned int
 int sharc_publish(sharc_heap *heap, const char *name, void *value, unsigned int flags)
 {
 	if (flags & ~(SHARC_WEAK | SHARC_EXCL))
-		return sharc__fail(EINVAL, "0x%x has flags that sharc_publish() does not take", flags);
+		return sharc__fail(EINVAL, "0x%x has flags that sharc_publish() does not take",
+				   flags);
 	return sharc__check_own_name(name, "an object") ?: sharc__publish(heap, name, value, flags);
 }
 
@@ -157,7 +160,8 @@ void *sharc_from_id(sharc_heap *heap, uint64_t id)
 	int error = sharc__fetch(heap, SHARC_OP_RESOLVE, &(struct sharc_cmd){ .key = id }, &object);
 
 	if (error == -ENOENT)
-		sharc__fail(ESTALE, "no live object of heap \"%s\" has that id", heap->link.config.name);
+		sharc__fail(ESTALE, "no live object of heap \"%s\" has that id",
+			    heap->link.config.name);
 	else if (error)
 		sharc__link_fail(&heap->link, error, "find an object by its id");
 	return object;
@@ -176,8 +180,9 @@ int sharc__associate_in(sharc_heap *heap, void *owner, uint64_t key, void *value
 	cmd = (struct sharc_cmd){ .object = owner_bits, .key = key, .value = bits, .flags = flags };
 	error = rebind(seat, SHARC_OP_ASSOCIATE, &cmd);
 	if (error == -ESTALE) {
-		bool value_is_dead = sharc_target(bits) && !(flags & SHARC_BIND_UNOWNED) &&
-				     !(is_block(heap, value) && sharc_isa_live(load(isa_of(value))));
+		bool value_is_dead =
+			sharc_target(bits) && !(flags & SHARC_BIND_UNOWNED) &&
+			!(is_block(heap, value) && sharc_isa_live(load(isa_of(value))));
 
 		return sharc__dead("associate", value_is_dead ? value : owner);
 	}
@@ -205,8 +210,9 @@ void *sharc__associated(sharc_heap *heap, const void *owner, uint64_t key, unsig
 	if (error)
 		return NULL;
 	cmd.object = bits;
-	error = may_have_associations(owner) ? sharc__fetch(heap, SHARC_OP_ASSOCIATED, &cmd, &value) :
-					       -ENOENT;
+	error = may_have_associations(owner) ?
+			sharc__fetch(heap, SHARC_OP_ASSOCIATED, &cmd, &value) :
+			-ENOENT;
 	if (error == -ENOENT)
 		sharc__fail(ENOENT, "nothing is associated with that key");
 	else if (error)

@@ -101,7 +101,7 @@ static void return_page(struct seat *seat, u64 unit, u64 listed)
 	enter_page(seat, unit);
 	seat->bin_of[unit] = BIN_NONE;
 	do
-		new = (old & ~SHARC_HINT_OWNER_MASK) + listed * SHARC_HINT_FREE_ONE;
+		new = (old & ~SHARC_HINT_OWNER_MASK) + listed *SHARC_HINT_FREE_ONE;
 	while (!cas(hint, &old, new));
 	announce(seat, unit, old, new);
 	gate_leave(seat);
@@ -143,7 +143,8 @@ static bool claim_page(struct seat *seat, struct bin *bin, u64 unit, u32 owner)
 		__atomic_add_fetch(word_at(seat, SHARC_PAGES_REFILLED), 1, __ATOMIC_RELAXED);
 	if (!owner) {
 		/* From here on the host finds the page through its part of the ledger. */
-		__atomic_fetch_or(&seat->entries[(unit << SHARC_UNIT_SHIFT) / 32], 0, __ATOMIC_RELAXED);
+		__atomic_fetch_or(&seat->entries[(unit << SHARC_UNIT_SHIFT) / 32], 0,
+				  __ATOMIC_RELAXED);
 		seat->bin_of[unit] = bin - seat->bins;
 		bin->units[bin->count++] = unit;
 	}

@@ -29,7 +29,8 @@ sharc_queue *sharc_queue_new(sharc_heap *heap, size_t capacity, unsigned int fla
 		return NULL;
 	}
 	if (flags && flags != SHARC_DROP_OLDEST && flags != SHARC_ACKNOWLEDGE) {
-		sharc__fail(EINVAL, "a queue takes SHARC_DROP_OLDEST, SHARC_ACKNOWLEDGE or no flag");
+		sharc__fail(EINVAL,
+			    "a queue takes SHARC_DROP_OLDEST, SHARC_ACKNOWLEDGE or no flag");
 		return NULL;
 	}
 	cls = sharc__builtin(heap, BUILTIN_QUEUE, &queue_desc);
@@ -59,7 +60,8 @@ hot_inline sharc_heap *queue_heap(const sharc_queue *queue)
 	sharc_heap *heap = heap_of(queue);
 	const sharc_class *cls = likely(heap) ? load(&heap->builtins[BUILTIN_QUEUE]) : NULL;
 
-	if (likely(cls && offset_in(heap, queue) && sharc_isa_class(load(isa_of(queue))) == cls->number))
+	if (likely(cls && offset_in(heap, queue) &&
+		   sharc_isa_class(load(isa_of(queue))) == cls->number))
 		return heap;
 	return sharc__queue_heap(queue);
 }
@@ -71,7 +73,8 @@ void sharc__queue_wake(sharc_heap *heap, const sharc_queue *queue, uint32_t *wor
 
 	if (load(word) & SLEEPERS)
 		all ? sharc__wake_all(word) : sharc__wake_one(word);
-	if (load(word) & WATCHERS && __atomic_fetch_and(word, ~WATCHERS, __ATOMIC_SEQ_CST) & WATCHERS)
+	if (load(word) & WATCHERS &&
+	    __atomic_fetch_and(word, ~WATCHERS, __ATOMIC_SEQ_CST) & WATCHERS)
 		sharc__call(heap, SHARC_OP_SIGNAL, &cmd);
 	errno = saved;
 }
@@ -123,7 +126,8 @@ static bool spin_on(const struct place *place, bool receiving)
 		return false;
 	}
 	/* In a stream, let the other side get ahead, or the two fight over one cache line. */
-	for (unsigned int spins = 0; self->last_received == receiving && spins < SPINS_OF_LEAD; spins++)
+	for (unsigned int spins = 0; self->last_received == receiving && spins < SPINS_OF_LEAD;
+	     spins++)
 		relax();
 	for (unsigned int spins = 1; load(&place->cell->state) == place->seen.state; spins++) {
 		relax();
@@ -157,13 +161,15 @@ static out_of_line int wait_at(sharc_heap *heap, sharc_queue *queue, bool receiv
 	uint32_t *word = receiving ? &queue->readable : &queue->writable, ticket;
 
 	if (!sleep->timeout_ms)
-		return sharc__fail(ETIMEDOUT, receiving ? "the queue is empty" : "the queue is full");
+		return sharc__fail(ETIMEDOUT,
+				   receiving ? "the queue is empty" : "the queue is full");
 	if (!sleep->bound && (spin_on(place, receiving) || yield_on(place)))
 		return 0;
 	ticket = sharc__sleep_prepare(word);
 	if (!sharc__queue_blocked(heap, queue, receiving, place))
 		return 0;
-	return sharc__sleep(sleep, word, ticket, receiving ? "for an item" : "for room in the queue");
+	return sharc__sleep(sleep, word, ticket,
+			    receiving ? "for an item" : "for room in the queue");
 }
 
 /* Takes a unit out of the process's entry, for the queue.  Inside the gate. */

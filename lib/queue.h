@@ -51,13 +51,18 @@ struct place {
 	struct cell seen;
 };
 
-enum verdict { READY, BLOCKED, SHUT };
+enum verdict {
+	READY,
+	BLOCKED,
+	SHUT
+};
 
 /* queue.c */
 /* The heap of @queue, or NULL with the failure reported. */
 sharc_heap *sharc__queue_heap(const sharc_queue *queue);
 /* Whether a receive, or else a send, would wait; and if so, on which cell. */
-bool sharc__queue_blocked(sharc_heap *heap, sharc_queue *queue, bool receiving, struct place *place);
+bool sharc__queue_blocked(sharc_heap *heap, sharc_queue *queue, bool receiving,
+			  struct place *place);
 void sharc__queue_wake(sharc_heap *heap, const sharc_queue *queue, uint32_t *word, bool all);
 
 /* work.c */

@@ -30,7 +30,8 @@ int sharc__ring_turn(struct seat *seat)
 	u64 posts = seat->record->tail / 2, batch = sharc__batch_size(seat->heap);
 
 	if (batch != SHARC_RING_POSTS / 2 || posts - load(&seat->record->head) > batch ||
-	    sharc__keeper_tell(&seat->heap->link, SHARC_OP_FLUSH, &(struct sharc_cmd){ .thread = seat->slot }))
+	    sharc__keeper_tell(&seat->heap->link, SHARC_OP_FLUSH,
+			       &(struct sharc_cmd){ .thread = seat->slot }))
 		return sharc__flush(seat);
 	seat->flush_at = posts + batch;
 	return 0;

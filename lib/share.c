@@ -26,7 +26,8 @@ static void remove_if_stale(const char *path)
 
 	if (lstat(path, &file) || S_ISLNK(file.st_mode))
 		return;
-	error = sharc__link_open(&probe, &(struct address){ .path = path }, SHARC_OPEN_OBSERVE, NULL);
+	error = sharc__link_open(&probe, &(struct address){ .path = path }, SHARC_OPEN_OBSERVE,
+				 NULL);
 	if (!error)
 		sharc__link_close(&probe);
 	else if (error == -ENOENT)
@@ -56,7 +57,8 @@ int sharc_expose(sharc_heap *heap, const char *path, gid_t group)
 	if (!is_attached(heap))
 		return sharc__link_fail(&heap->link, -EBADF, "expose");
 	if (!path || strlen(path) >= sizeof((struct sockaddr_un){ 0 }.sun_path))
-		return sharc__fail(path ? ENAMETOOLONG : EINVAL, "a heap's path has 1 to 107 bytes");
+		return sharc__fail(path ? ENAMETOOLONG : EINVAL,
+				   "a heap's path has 1 to 107 bytes");
 	remove_if_stale(path);
 	if (heap->link.host == &sharc__keeper)
 		fd = sharc__keeper_bind_path(path);
@@ -68,6 +70,7 @@ int sharc_expose(sharc_heap *heap, const char *path, gid_t group)
 	if (fd >= 0 && error)
 		unlink(path);
 	if (error)
-		sharc__fail(-error, "cannot expose the heap at %s: %s", path, strerrordesc_np(-error));
+		sharc__fail(-error, "cannot expose the heap at %s: %s", path,
+			    strerrordesc_np(-error));
 	return error;
 }

@@ -128,7 +128,11 @@ static bool is_gone(const sharc_heap *heap, const void *object, u64 serial)
 	return heap_of(object) != heap || heap->serial != serial;
 }
 
-enum outcome { FINALIZED, NOT_OURS, GONE };
+enum outcome {
+	FINALIZED,
+	NOT_OURS,
+	GONE
+};
 
 static enum outcome finalize(sharc_heap *heap, void *object, u32 number)
 {

@@ -13,7 +13,12 @@
 #define TRACE_FRAMES 6
 #define TRACE_SITES (1U << 26)
 
-enum trace_kind { TRACE_NEW, TRACE_RETAIN, TRACE_RELEASE, TRACE_KINDS };
+enum trace_kind {
+	TRACE_NEW,
+	TRACE_RETAIN,
+	TRACE_RELEASE,
+	TRACE_KINDS
+};
 
 /* One call stack of one object. */
 struct trace_site {

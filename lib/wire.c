@@ -71,7 +71,8 @@ ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, 
 		if (part->cmsg_type == SCM_RIGHTS)
 			take_descriptors(part, fds);
 		else if (part->cmsg_type == SCM_CREDENTIALS && sender)
-			memcpy(sender, CMSG_DATA(part) + offsetof(struct ucred, pid), sizeof(*sender));
+			memcpy(sender, CMSG_DATA(part) + offsetof(struct ucred, pid),
+			       sizeof(*sender));
 	}
 	if (length >= (ssize_t)sizeof(*header) && !(message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
 		return length - sizeof(*header);
@@ -93,7 +94,8 @@ void sharc__wire_linger(int fd, unsigned int *misses)
 	clock_gettime(CLOCK_MONOTONIC, &start);
 	while (poll(&ready, 1, 0) == 0) {
 		clock_gettime(CLOCK_MONOTONIC, &now);
-		if ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec > LINGER_NS)
+		if ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec >
+		    LINGER_NS)
 			return;
 	}
 	*misses = 0;

@@ -15,7 +15,8 @@ static u64 debtor(const sharc_heap *heap, u32 id)
 {
 	const uint16_t *generations = (const uint16_t *)(heap->tables + SHARC_TABLES_GENERATIONS);
 
-	return ((u64)load(&generations[id]) << DEBTOR_ID_BITS | id) << STATE_DEBTOR_SHIFT & STATE_DEBTOR;
+	return ((u64)load(&generations[id]) << DEBTOR_ID_BITS | id) << STATE_DEBTOR_SHIFT &
+	       STATE_DEBTOR;
 }
 
 static bool is_orphan(const sharc_heap *heap, u64 state)

@@ -94,7 +94,8 @@ static void set_pause(struct heap *heap, bool pause)
 	struct client *client;
 
 	for_each_client(heap, client)
-		word_change(heap, word_at(heap, client->ledger, offsetof(struct sharc_ledger, pause)),
+		word_change(heap,
+			    word_at(heap, client->ledger, offsetof(struct sharc_ledger, pause)),
 			    SHARC_PAUSE_HOST, pause ? SHARC_PAUSE_HOST : 0);
 }
 

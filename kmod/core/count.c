@@ -93,8 +93,8 @@ static int count_change(struct heap *heap, u64 object, u64 *word, const struct c
 				stripe->spills += side > old;
 				stripe->borrows += side < old;
 				log_step(heap, change->client,
-					 side > old ? SHARC_LOG_SPILL : SHARC_LOG_BORROW, object, isa,
-					 side);
+					 side > old ? SHARC_LOG_SPILL : SHARC_LOG_BORROW, object,
+					 isa, side);
 			}
 			result = !total;
 			break;
@@ -165,7 +165,8 @@ int op_spill(struct request *request)
 
 int op_borrow(struct request *request)
 {
-	return count_command(request, &(struct change){ .kind = BORROW, .client = request->client });
+	return count_command(request,
+			     &(struct change){ .kind = BORROW, .client = request->client });
 }
 
 int op_raw(struct request *request)

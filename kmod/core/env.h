@@ -38,10 +38,10 @@ typedef __s64 s64;
 #define U64_MAX (~0ULL)
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define DIV_ROUND_UP howmany
-#define evaluate_once(choose, type, a, b)        \
-	({                                       \
+#define evaluate_once(choose, type, a, b)         \
+	({                                        \
 		type first_ = (a), second_ = (b); \
-		choose(first_, second_);         \
+		choose(first_, second_);          \
 	})
 #define min_t(type, a, b) evaluate_once(MIN, type, a, b)
 #define max_t(type, a, b) evaluate_once(MAX, type, a, b)

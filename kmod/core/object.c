@@ -4,7 +4,7 @@
 
 /* Describes the first block of a page or span. */
 static inline void object_first(struct heap *heap, u64 index, const struct sharc_unit *unit,
-			 struct object *object)
+				struct object *object)
 {
 	object->shape = class_at(heap, unit->layout);
 	if (unit->kind == SHARC_UNIT_PAGE) {

@@ -34,7 +34,7 @@ static void emit(struct scan *scan, u32 kind, u32 number, const u64 *words, u32 
 	scan->length += sizeof(*item) + item->length * sizeof(u64);
 }
 
-#define EMIT(scan, kind, number, name, ...)                     \
+#define EMIT(scan, kind, number, name, ...)                    \
 	emit(scan, kind, number, (const u64[]){ __VA_ARGS__ }, \
 	     sizeof((const u64[]){ __VA_ARGS__ }) / sizeof(u64), name)
 
@@ -51,7 +51,8 @@ static bool scan_totals(struct scan *scan)
 		EMIT(scan, SHARC_ITEM_CALLS, i, command_find(i)->name, heap->calls[i]);
 	for (i = 0; i < heap->config.stripes; i++)
 		EMIT(scan, SHARC_ITEM_STRIPE, i, NULL, heap->stripes[i].side.count,
-		     heap->stripes[i].weak.count, heap->stripes[i].spills, heap->stripes[i].borrows);
+		     heap->stripes[i].weak.count, heap->stripes[i].spills,
+		     heap->stripes[i].borrows);
 	return false;
 }
 
@@ -102,7 +103,8 @@ static bool scan_object(struct scan *scan)
 	count = sharc_field_count(object.shape->layout, size);
 	for (end = min_t(u64, count, cursor->minor + STEP_FIELDS); cursor->minor < end;
 	     cursor->minor++) {
-		u64 place = sharc_field_at(object.shape->layout, object.shape->fields, cursor->minor);
+		u64 place =
+			sharc_field_at(object.shape->layout, object.shape->fields, cursor->minor);
 		u64 offset = place & ~(u64)SHARC_FIELD_KIND;
 		u64 bits = arena_load(heap, object.at + offset);
 

@@ -192,7 +192,8 @@ int op_watch(struct request *request)
 		heap->word_watches++;
 		host_schedule(heap, POLL_MS);
 	}
-	if (word_changed(heap, watch) || (cmd->flags == SHARC_WATCH_NAME && binding_find(heap, &name)))
+	if (word_changed(heap, watch) ||
+	    (cmd->flags == SHARC_WATCH_NAME && binding_find(heap, &name)))
 		watch_fire(heap, binding);
 	return 0;
 }
@@ -247,7 +248,8 @@ static bool next_notice(struct client *client, struct sharc_notice *notice)
 		const struct sharc_log_entry *entry =
 			&journal->entries[client->journal_seen++ % JOURNAL_ENTRIES];
 
-		notice->kind = entry->kind == SHARC_LOG_LEFT ? SHARC_NOTICE_LEFT : SHARC_NOTICE_DIED;
+		notice->kind =
+			entry->kind == SHARC_LOG_LEFT ? SHARC_NOTICE_LEFT : SHARC_NOTICE_DIED;
 		notice->number = entry->pid;
 		if (entry->kind != SHARC_LOG_MISUSE)
 			return true;

@@ -402,7 +402,8 @@ struct sharc_tables {
 #define SHARC_PAUSE_FORK 2
 
 struct sharc_ledger {
-	__u64 reserved[384]; /* keeps these words and the records off the cache sets of a page's start */
+	__u64 reserved
+		[384]; /* keeps these words and the records off the cache sets of a page's start */
 	__u64 pause; /* not zero: every thread stays outside the gate */
 	__u64 threads; /* the highest record in use */
 };

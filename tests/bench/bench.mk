@@ -19,6 +19,7 @@ BENCH_CXXFLAGS = -std=gnu++20 -pthread $(WARNINGS) -Wno-shadow -Wno-missing-fiel
 
 bench: all $(BENCH) ## time sharc beside its peers
 	@$(BENCH) $(BENCH_FLAGS)
+	@$(if $(BENCH_FLAGS),,$(MAKE) --no-print-directory bench-python)
 
 bench-scale: all $(BENCH) ## time it with a thousand processes and millions of objects
 	@$(BENCH) $(BENCH_FLAGS) 'scale_*'

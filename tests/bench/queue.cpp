@@ -5,7 +5,8 @@
 #include "heap.h"
 #include "transport.h"
 
-namespace {
+namespace
+{
 
 /* Each message is a new object, or with @bytes one buffer that goes back and forth. */
 struct Queues : Transport {
@@ -15,7 +16,7 @@ struct Queues : Transport {
 	void *buffer;
 
 	explicit Queues(Waiting waiting, size_t bytes = 0)
-		: timeout_ms(waiting == POLL ? 0 : -1), buffer(bytes ? new_bytes(bytes) : nullptr)
+	    : timeout_ms(waiting == POLL ? 0 : -1), buffer(bytes ? new_bytes(bytes) : nullptr)
 	{
 		for (sharc_queue *&lane : lanes)
 			lane = must(sharc_queue_new(heap(), QUEUE_CAPACITY, 0));
@@ -95,7 +96,8 @@ ROW(call_queue, "give + receive, in one thread", .peers = { beside("floor_cas") 
 	time_own_queue(0);
 }
 
-ROW(call_work_queue, "give + receive + acknowledge, in one thread", .peers = { beside("floor_cas") })
+ROW(call_work_queue, "give + receive + acknowledge, in one thread",
+    .peers = { beside("floor_cas") })
 {
 	time_own_queue(SHARC_ACKNOWLEDGE);
 }

@@ -99,7 +99,8 @@ static void act_as_client(struct input *input, struct client *client, u8 action)
 {
 	u64 arena = rig.heap.config.arena_size, ledger = rig.heap.config.ledger_size;
 	u64 object = take_word(input) % arena, value = take_word(input);
-	struct sharc_record *record = (struct sharc_record *)rig_word(client->ledger, SHARC_RECORD_OF(1));
+	struct sharc_record *record =
+		(struct sharc_record *)rig_word(client->ledger, SHARC_RECORD_OF(1));
 	struct sharc_post *post;
 
 	switch (action) {
@@ -112,22 +113,25 @@ static void act_as_client(struct input *input, struct client *client, u8 action)
 		scribble(rig.heap.arena, arena, SHARC_AUX_OF(object), 32);
 		scribble(client->ledger, ledger, SHARC_ENTRY_OF(object), SHARC_ENTRY_PAID_ONE);
 		return scribble(rig.heap.arena, arena, SHARC_ISA_OF(object),
-				sharc_isa_new(class_at(&rig.heap, value)->layout, value % 4, client->id,
-					      rig.heap.config.rc_bits));
+				sharc_isa_new(class_at(&rig.heap, value)->layout, value % 4,
+					      client->id, rig.heap.config.rc_bits));
 	case 3:
 		return scribble(client->ledger, ledger, SHARC_ENTRY_OF(object), value);
 	case 4:
-		return scribble(client->ledger, ledger, SHARC_RECORD_OF(0) + take_byte(input) * 8ULL, value);
+		return scribble(client->ledger, ledger,
+				SHARC_RECORD_OF(0) + take_byte(input) * 8ULL, value);
 	case 5:
 		post = (struct sharc_post *)rig_word(client->ledger, SHARC_RING_OF(1));
-		post[record->tail / 2 % 128] = (struct sharc_post){ object, value, take_word(input) };
+		post[record->tail / 2 % 128] =
+			(struct sharc_post){ object, value, take_word(input) };
 		record->tail += 2;
 		return;
 	case 6:
 		record->busy[value % 2] = object;
 		return;
 	case 7:
-		return scribble(rig.heap.arena, arena, sharc_hint_of(unit_of(object) % 64 + 32), value);
+		return scribble(rig.heap.arena, arena, sharc_hint_of(unit_of(object) % 64 + 32),
+				value);
 	default:
 		host_punch(rig.heap.arena, object - object % HOST_WINDOW, HOST_WINDOW);
 	}
@@ -140,7 +144,8 @@ static void act(struct input *input)
 
 	if (!client) {
 		if (!rig_attach(byte / 64, byte & 1 ? parent : NULL))
-			*rig_word(rig.clients[byte / 64]->ledger, offsetof(struct sharc_ledger, threads)) = 3;
+			*rig_word(rig.clients[byte / 64]->ledger,
+				  offsetof(struct sharc_ledger, threads)) = 3;
 	} else if (action < SHARC_OP_COUNT_) {
 		run_command(input, client, action);
 	} else if (action < 56) {

@@ -4,12 +4,12 @@
 
 #include "rig.h"
 
-#define require(condition)                                                    \
-	do {                                                                  \
-		if (!(condition)) {                                           \
+#define require(condition)                                                  \
+	do {                                                                \
+		if (!(condition)) {                                         \
 			fprintf(stderr, "the core broke %s\n", #condition); \
-			abort();                                              \
-		}                                                             \
+			abort();                                            \
+		}                                                           \
 	} while (0)
 
 /* The windows that exist, by rising offset. */
@@ -66,7 +66,8 @@ u64 *rig_word(struct host_file *file, u64 offset)
 	at = piece_from(file, offset);
 	if (!(file->count % 64))
 		file->pieces = reallocarray(file->pieces, file->count + 64, sizeof(*file->pieces));
-	memmove(file->pieces + at + 1, file->pieces + at, (file->count++ - at) * sizeof(*file->pieces));
+	memmove(file->pieces + at + 1, file->pieces + at,
+		(file->count++ - at) * sizeof(*file->pieces));
 	file->pieces[at] = (struct piece){ offset - offset % HOST_WINDOW, calloc(1, HOST_WINDOW) };
 	return file->pieces[at].words + offset % HOST_WINDOW / 8;
 }
@@ -139,12 +140,14 @@ int host_punch(struct host_file *file, u64 offset, u64 size)
 {
 	size_t first = piece_from(file, offset), end = piece_from(file, offset + size);
 
-	require(offset % HOST_WINDOW == 0 && size % HOST_WINDOW == 0 && offset + size <= file->size);
+	require(offset % HOST_WINDOW == 0 && size % HOST_WINDOW == 0 &&
+		offset + size <= file->size);
 	if (first == end)
 		return 0;
 	for (size_t at = first; at < end; at++)
 		free(file->pieces[at].words);
-	memmove(file->pieces + first, file->pieces + end, (file->count - end) * sizeof(*file->pieces));
+	memmove(file->pieces + first, file->pieces + end,
+		(file->count - end) * sizeof(*file->pieces));
 	file->count -= end - first;
 	return 0;
 }
@@ -249,7 +252,8 @@ void host_client_gone(struct client *client)
 
 int rig_start(u32 rc_bits, u64 max_bytes)
 {
-	const struct sharc_open open = { max_bytes, .rc_bits = rc_bits, .stripes = 8, .name = "rig" };
+	const struct sharc_open open = { max_bytes, .rc_bits = rc_bits, .stripes = 8,
+					 .name = "rig" };
 
 	memset(&rig.heap, 0, sizeof(rig.heap));
 	rig.now = 1000000;

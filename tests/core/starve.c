@@ -103,7 +103,9 @@ static void raise_count(struct client *client, u64 object)
 
 static u64 new_node(struct client *client, u64 class)
 {
-	u64 object = run(client, SHARC_OP_LARGE, (struct sharc_cmd){ .key = class, .value = 16 }, NULL).object;
+	u64 object =
+		run(client, SHARC_OP_LARGE, (struct sharc_cmd){ .key = class, .value = 16 }, NULL)
+			.object;
 
 	*rig_word(client->ledger, SHARC_ENTRY_OF(object)) = SHARC_ENTRY_PAID_ONE;
 	return object;
@@ -128,8 +130,10 @@ static u64 define_node(struct client *client)
 		char room[sizeof(struct sharc_class_def) + 8];
 	} node = { .def = { .size = 16, .n_fields = 2, .name = "node" } };
 
-	memcpy(node.room + sizeof(node.def), (u32[]){ NEXT + SHARC_FIELD_STRONG, BACK + SHARC_FIELD_WEAK }, 8);
-	return run(client, SHARC_OP_CLASS, (struct sharc_cmd){ .size = sizeof(node) }, &node).result;
+	memcpy(node.room + sizeof(node.def),
+	       (u32[]){ NEXT + SHARC_FIELD_STRONG, BACK + SHARC_FIELD_WEAK }, 8);
+	return run(client, SHARC_OP_CLASS, (struct sharc_cmd){ .size = sizeof(node) }, &node)
+		.result;
 }
 
 static void assert_sound_with(struct client *client, u64 objects)
@@ -138,7 +142,8 @@ static void assert_sound_with(struct client *client, u64 objects)
 		rig.now += 100;
 	if (run(client, SHARC_OP_CHECK, (struct sharc_cmd){ .size = 256 }, NULL).size)
 		fail_msg("%s", rig.data);
-	run(client, SHARC_OP_STATS, (struct sharc_cmd){ .size = sizeof(struct sharc_counters) }, NULL);
+	run(client, SHARC_OP_STATS, (struct sharc_cmd){ .size = sizeof(struct sharc_counters) },
+	    NULL);
 	assert_int_equal(((struct sharc_counters *)rig.data)->objects, objects);
 }
 
@@ -154,10 +159,11 @@ static void build_graph(struct client *client, u64 class, u64 target)
 		    (struct sharc_cmd){ .flags = SHARC_BIND_WEAK, .value = node, .size = 1 }, &i);
 		if (i % 16)
 			continue;
-		run(client, SHARC_OP_ASSOCIATE, (struct sharc_cmd){ .object = node, .value = target }, NULL);
+		run(client, SHARC_OP_ASSOCIATE,
+		    (struct sharc_cmd){ .object = node, .value = target }, NULL);
 		run(client, SHARC_OP_ID, (struct sharc_cmd){ .object = node }, NULL);
-		run(client, SHARC_OP_WATCH, (struct sharc_cmd){ .flags = SHARC_WATCH_DEATH, .object = node },
-		    NULL);
+		run(client, SHARC_OP_WATCH,
+		    (struct sharc_cmd){ .flags = SHARC_WATCH_DEATH, .object = node }, NULL);
 		raise_count(client, node);
 		*rig_word(client->ledger, SHARC_ENTRY_OF(node)) += SHARC_ENTRY_PAID_ONE;
 	}

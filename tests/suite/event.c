@@ -130,7 +130,8 @@ TEST(event_and_sleeper_outlast_a_sender_that_stops_half_way, .once = true)
 		if (by_sleeper)
 			child_stop(&sleeper);
 		while (waitpid(sender.pid, NULL, 0) > 0 && !sharc_backlog(queue))
-			assert_return_code(ptrace(PTRACE_SINGLESTEP, sender.pid, NULL, NULL), errno);
+			assert_return_code(ptrace(PTRACE_SINGLESTEP, sender.pid, NULL, NULL),
+					   errno);
 		if (by_sleeper) {
 			kill(sleeper.pid, SIGCONT);
 			child_join(&sleeper);
@@ -184,7 +185,8 @@ TEST(event_reports_peers, .once = true)
 			_exit(0);
 		}
 		assert_int_equal(sharc_events(heap, &event, 1, -1), 1);
-		assert_int_equal(event.type, closes ? SHARC_EVENT_PEER_LEFT : SHARC_EVENT_PEER_DIED);
+		assert_int_equal(event.type,
+				 closes ? SHARC_EVENT_PEER_LEFT : SHARC_EVENT_PEER_DIED);
 		assert_int_equal(event.pid, child.pid);
 		child_join(&child);
 	}
@@ -200,8 +202,8 @@ static void count_finalized(void *object)
 
 TEST(event_loop_runs_the_finalizers_of_the_dead, .once = true)
 {
-	const sharc_class *cls =
-		define_class(heap, (struct sharc_class_desc){ .name = "file", .finalize = count_finalized });
+	const sharc_class *cls = define_class(
+		heap, (struct sharc_class_desc){ .name = "file", .finalize = count_finalized });
 	struct child child;
 
 	assert_quiet(heap);

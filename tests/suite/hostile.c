@@ -21,8 +21,8 @@ static void vandalize(sharc_heap *heap, size_t heaps, size_t rounds, const char 
 	for (size_t i = 0; i < heaps; i++) {
 		sharc_heap *victim = open_heap(NULL, 0);
 
-		shell(0, text("'%s' %s %zu %d %s", built("tests/suite-vandal"), sharc_heap_name(victim),
-			      rounds, rand_r(&suite.seed), mode));
+		shell(0, text("'%s' %s %zu %d %s", built("tests/suite-vandal"),
+			      sharc_heap_name(victim), rounds, rand_r(&suite.seed), mode));
 		assert_fails(sharc_sync(victim), EUCLEAN);
 		assert_fails(sharc_check(victim), EUCLEAN);
 		assert_contains(dump_of(victim), "damaged=1");
@@ -79,7 +79,8 @@ TEST(hostile_client_cannot_make_the_tables_writable, .once = true)
 	assert_int_equal(write(file, "x", 1), -1);
 	assert_int_equal(ftruncate(file, 0), -1);
 	assert_ptr_equal(mmap(NULL, page, PROT_WRITE, MAP_SHARED, file, 0), MAP_FAILED);
-	remap_file_pages(tables, page, 0, strcmp(suite.host, "keeper") ? SHARC_MAP_TABLES / page : 0, 0);
+	remap_file_pages(tables, page, 0,
+			 strcmp(suite.host, "keeper") ? SHARC_MAP_TABLES / page : 0, 0);
 	assert_int_equal(mprotect(tables, page, PROT_READ | PROT_WRITE), -1);
 	assert_memory_equal(tables, before, sizeof(before));
 }
@@ -93,8 +94,10 @@ MODULE_TEST(hostile_commands_are_refused_by_the_device)
 {
 	int fd = open("/dev/sharc", O_RDWR | O_CLOEXEC);
 	struct sharc_open open = { .name = "raw" };
-	const struct sharc_cmd good = { .flags = SHARC_OPEN_CREATE, .value = SHARC_ABI,
-					.data = (uintptr_t)&open, .size = sizeof(open) };
+	const struct sharc_cmd good = { .flags = SHARC_OPEN_CREATE,
+					.value = SHARC_ABI,
+					.data = (uintptr_t)&open,
+					.size = sizeof(open) };
 	struct sharc_cmd cmd = good, sync = { 0 };
 	struct child child;
 
@@ -126,8 +129,8 @@ MODULE_TEST(hostile_commands_are_refused_by_the_device)
 /* Gives the old value. */
 static char *set_limit(const char *name, const char *value)
 {
-	return shell(0, text("cd /sys/module/sharc/parameters; printf %%s $(cat %s); echo %s >%s", name,
-			     value, name));
+	return shell(0, text("cd /sys/module/sharc/parameters; printf %%s $(cat %s); echo %s >%s",
+			     name, value, name));
 }
 
 MODULE_TEST(hostile_user_has_quotas)
@@ -153,8 +156,9 @@ MODULE_TEST(hostile_user_has_quotas)
 
 static uint64_t charged(const char *kind)
 {
-	return strtoull(shell(0, text("sed -n 's/^%s //p' /sys/fs/cgroup/client/memory.stat", kind)), NULL,
-			10);
+	return strtoull(
+		shell(0, text("sed -n 's/^%s //p' /sys/fs/cgroup/client/memory.stat", kind)), NULL,
+		10);
 }
 
 TEST(hostile_client_pays_for_its_memory, .once = true, .no_heap = true, .host = "module")
@@ -197,7 +201,8 @@ TEST(module_has_tracepoints_on_the_cold_path, .once = true, .host = "module",
 	child_join(&child);
 	assert_ok(sharc_sync(heap));
 	trace = shell(0, "cd /sys/kernel/tracing; echo 0 >events/sharc/enable; cat trace");
-	for (char *events = text("spill borrow weak_register weak_clear free reap command"); events;)
+	for (char *events = text("spill borrow weak_register weak_clear free reap command");
+	     events;)
 		assert_contains(trace, text("sharc_%s: heap=", strsep(&events, " ")));
 	assert_contains(trace, "op=sync");
 	sharc_release(holder);

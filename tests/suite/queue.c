@@ -136,7 +136,8 @@ TEST(queue_waits_end_by_timeout_or_signal, .once = true)
 
 TEST(queue_shutdown_wakes_everybody_and_drains, .once = true)
 {
-	sharc_queue *full = must(sharc_queue_new(heap, 1, 0)), *empty = must(sharc_queue_new(heap, 1, 0));
+	sharc_queue *full = must(sharc_queue_new(heap, 1, 0)),
+		    *empty = must(sharc_queue_new(heap, 1, 0));
 	struct child sender, receiver;
 	void *item;
 
@@ -245,7 +246,8 @@ static void run_traffic(sharc_heap *heap, unsigned int flags)
 	pthread_t threads[SENDERS + RECEIVERS];
 
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
-		assert_ok(pthread_create(&threads[i], NULL, i < SENDERS ? send_all : receive_all, &traffic));
+		assert_ok(pthread_create(&threads[i], NULL, i < SENDERS ? send_all : receive_all,
+					 &traffic));
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++) {
 		if (i == SENDERS)
 			assert_ok(sharc_shutdown(traffic.queue));

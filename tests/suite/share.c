@@ -94,7 +94,8 @@ TEST(share_ends_with_the_heap, .once = true)
 	assert_ptr_equal(again, brief);
 	assert_ok(sharc_open_invitation(invitation, &again));
 	assert_ptr_equal(again, brief);
-	assert_contains(shell(0, text("'%s' stat %s", built("bin/sharc"), path)), sharc_heap_name(brief));
+	assert_contains(shell(0, text("'%s' stat %s", built("bin/sharc"), path)),
+			sharc_heap_name(brief));
 	for (int i = 0; i < 3; i++)
 		sharc_close(brief);
 	assert_fails(sharc_open_path(path, &again), ENOENT);

@@ -107,7 +107,8 @@ static void use_host(struct hand *hand, struct node *node)
 
 static void mutate(struct hand *hand)
 {
-	struct node *slot = hand->graph->slots[pick(hand, SLOTS)], *node = hand->held[pick(hand, HELD)];
+	struct node *slot = hand->graph->slots[pick(hand, SLOTS)],
+		    *node = hand->held[pick(hand, HELD)];
 
 	switch (pick(hand, 10)) {
 	case 0:
@@ -118,7 +119,8 @@ static void mutate(struct hand *hand)
 	case 3:
 		return hold(hand, sharc_load(node && pick(hand, 2) ? &node->next : &slot->next));
 	case 4:
-		return assert_ok(sharc_weak_store(pick(hand, 4) ? &slot->back : &hand->variable, node));
+		return assert_ok(
+			sharc_weak_store(pick(hand, 4) ? &slot->back : &hand->variable, node));
 	case 5:
 		return hold(hand, sharc_weak_load(pick(hand, 4) ? &slot->back : &hand->variable));
 	case 6:
@@ -205,7 +207,8 @@ static void set_up(struct graph *graph, sharc_heap *heap)
 	mortal.finalize = poison;
 	*graph = (struct graph){
 		.heap = heap,
-		.classes = { node_class(heap), define_class(heap, raw), define_class(heap, mortal) },
+		.classes = { node_class(heap), define_class(heap, raw),
+			     define_class(heap, mortal) },
 		.queues = { must(sharc_queue_new(heap, 4, SHARC_DROP_OLDEST)),
 			    must(sharc_queue_new(heap, 16, SHARC_ACKNOWLEDGE)) },
 		.progress = mmap(NULL, WORKERS * sizeof(uint64_t), PROT_READ | PROT_WRITE,

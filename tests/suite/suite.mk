@@ -12,7 +12,7 @@ suite: all examples $(SUITE) $(SUITE_PROGRAMS) ## build the test suite
 $(SUITE): $(SUITE_OBJECTS) $(LIBSHARC)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -o $@ $(SUITE_OBJECTS) $(LINK_SHARC) \
-		$(shell $(PKG_CONFIG) --libs cmocka libseccomp liburing)
+		$(shell $(PKG_CONFIG) --libs cmocka json-c libseccomp liburing)
 
 # --as-needed, so that a program can dlopen and dlclose the library.
 $(SUITE)-%: $(O)/obj/tests/suite/programs/%.o $(LIBSHARC)

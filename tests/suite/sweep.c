@@ -165,13 +165,19 @@ static size_t skip_ahead(pid_t pid, size_t steps, const volatile bool *done)
 #define skip_ahead(pid, steps, done) 0
 #endif
 
-enum { REPLACE = 1, LET_GO = 2, VARIANTS = 4, RECORD = 4 };
+enum {
+	REPLACE = 1,
+	LET_GO = 2,
+	VARIANTS = 4,
+	RECORD = 4
+};
 
 /* Gives how many steps it took: @steps, or fewer if the operation ended first. */
 static size_t stop_after(sharc_heap *heap, const struct scene *scene, size_t steps,
 			 unsigned int variant)
 {
-	volatile bool *done = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	volatile bool *done =
+		mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	struct stage stage;
 	struct child child;
 	size_t taken;
@@ -181,7 +187,8 @@ static size_t stop_after(sharc_heap *heap, const struct scene *scene, size_t ste
 	if (in_child(&child))
 		perform(scene, &stage, done);
 	wait_for_stop(child.pid);
-	for (taken = variant & RECORD ? 0 : skip_ahead(child.pid, steps, done); taken < steps && !*done; taken++) {
+	for (taken = variant & RECORD ? 0 : skip_ahead(child.pid, steps, done);
+	     taken < steps && !*done; taken++) {
 		if (variant & RECORD)
 			path[taken] = position_of(child.pid);
 		resume(child.pid, PTRACE_SINGLESTEP);

@@ -26,12 +26,12 @@ void sweep(sharc_heap *heap, const struct scene *scene);
 /* Moves the caller's reference into a field. */
 void give(sharc_strong *field, void *value);
 
-#define SWEEP(id, preparation)                                                       \
-	static void operate_##id(struct stage *stage);                               \
+#define SWEEP(id, preparation)                                                      \
+	static void operate_##id(struct stage *stage);                              \
 	TEST(sweep_##id, .once = true, .timeout = 300, .options.inline_rc_bits = 2) \
-	{                                                                            \
-		sweep(heap, &(struct scene){ operate_##id, preparation });           \
-	}                                                                            \
+	{                                                                           \
+		sweep(heap, &(struct scene){ operate_##id, preparation });          \
+	}                                                                           \
 	static void operate_##id(struct stage *stage)
 
 #endif

@@ -98,7 +98,8 @@ SWEEP(store, own_a_node)
 
 SWEEP(compare_and_store, NULL)
 {
-	sharc_compare_and_store(&stage->holder->next, sharc_peek(&stage->holder->next), stage->shared);
+	sharc_compare_and_store(&stage->holder->next, sharc_peek(&stage->holder->next),
+				stage->shared);
 }
 
 SWEEP(load, NULL)

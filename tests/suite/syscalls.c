@@ -52,7 +52,9 @@ static void use_a_cold_path(struct scene *scene)
 /* Gives the wait status of a child that warms up with @work, then repeats it in a sandbox. */
 static int run_sandboxed(sharc_heap *heap, void (*work)(struct scene *scene))
 {
-	struct scene scene = { heap, node_class(heap), new_node(heap), new_node(heap), { 0 }, NULL };
+	struct scene scene = {
+		heap, node_class(heap), new_node(heap), new_node(heap), { 0 }, NULL
+	};
 	struct child child;
 	int status;
 

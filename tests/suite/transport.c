@@ -50,7 +50,8 @@ static void forbid(int call, unsigned int comparisons, struct scmp_arg_cmp compa
 {
 	scmp_filter_ctx filter = must(seccomp_init(SCMP_ACT_ALLOW));
 
-	assert_ok(seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(EPERM), call, comparisons, &comparison));
+	assert_ok(seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(EPERM), call, comparisons,
+					 &comparison));
 	assert_ok(seccomp_load(filter));
 	seccomp_release(filter);
 }
@@ -119,8 +120,9 @@ TEST(transport_buffer_takes_direct_io, .once = true, .needs = has_direct_io)
 {
 	char *buffer = must(sharc_alloc(heap, 8 * KiB, SHARC_PAGE_ALIGNED));
 
-	assert_int_equal(read(open("/proc/self/exe", O_RDONLY | O_DIRECT | O_CLOEXEC), buffer, 8 * KiB),
-			 8 * KiB);
+	assert_int_equal(
+		read(open("/proc/self/exe", O_RDONLY | O_DIRECT | O_CLOEXEC), buffer, 8 * KiB),
+		8 * KiB);
 	assert_memory_equal(buffer, "\177ELF", 4);
 	sharc_release(buffer);
 }

@@ -79,7 +79,9 @@ int host_commit(struct host_file *file, u64 offset, u64 size)
 
 int host_punch(struct host_file *file, u64 offset, u64 size)
 {
-	return fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size) ? -EIO : 0;
+	return fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size) ?
+		       -EIO :
+		       0;
 }
 
 /* The keeper's own mapping stays writable; no later one can be. */

@@ -33,8 +33,8 @@ void source_close(struct source *source)
 
 bool keeper_is_over(void)
 {
-	if (keeper.living ||
-	    (keeper.heap.config.flags & SHARC_OPEN_PERSIST && keeper.created && keeper.listener.fd >= 0))
+	if (keeper.living || (keeper.heap.config.flags & SHARC_OPEN_PERSIST && keeper.created &&
+			      keeper.listener.fd >= 0))
 		return false;
 	source_close(&keeper.listener);
 	return true;
@@ -87,7 +87,8 @@ static void turn(void)
 
 	if (next > now)
 		sharc__wire_linger(epoll_fd, &misses);
-	if (epoll_wait(epoll_fd, &event, 1, next == U64_MAX ? -1 : (int)(next - MIN(next, now))) == 1)
+	if (epoll_wait(epoll_fd, &event, 1, next == U64_MAX ? -1 : (int)(next - MIN(next, now))) ==
+	    1)
 		((struct source *)event.data.ptr)->ready(event.data.ptr);
 	if (now >= keeper.probe_at)
 		process_probe();

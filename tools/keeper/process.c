@@ -19,8 +19,8 @@ static struct process *process_of(const struct client *client)
 	return container_of(client, struct process, client);
 }
 
-#define for_each_living(process)                                                        \
-	for (struct client *each = keeper.heap.clients; each; each = each->next)       \
+#define for_each_living(process)                                                 \
+	for (struct client *each = keeper.heap.clients; each; each = each->next) \
 		if (((process) = process_of(each)), !each->dead)
 
 static int add(struct session *session, struct process *parent)
@@ -138,16 +138,15 @@ void process_probe(void)
 	struct process *process;
 
 	keeper.probe_at = U64_MAX;
-	for_each_living(process)
-		if (!process->session)
-			probe(process);
+	for_each_living(process) if (!process->session) probe(process);
 }
 
 void process_poll(bool all)
 {
 	struct process *process;
 
-	for_each_living(process) {
+	for_each_living(process)
+	{
 		if (is_over(process))
 			process_end(process);
 		else if (!all)

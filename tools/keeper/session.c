@@ -105,7 +105,8 @@ static int create_heap(const struct sharc_open *open, u32 flags)
 	if (!(flags & SHARC_OPEN_CREATE))
 		return -ENOENT;
 	keeper.listener = (struct source){ socket(AF_UNIX, SOCK_SEQPACKET, 0), accept_by_name };
-	if (keeper.listener.fd < 0 || bind(keeper.listener.fd, (struct sockaddr *)&address, length) ||
+	if (keeper.listener.fd < 0 ||
+	    bind(keeper.listener.fd, (struct sockaddr *)&address, length) ||
 	    getrandom(&seed, sizeof(seed), GRND_INSECURE) < 0)
 		return -errno;
 	error = start_listening(&keeper.listener) ?: heap_create(&keeper.heap, open, flags, seed);
@@ -257,13 +258,14 @@ static int run(struct call *call, const struct command *command)
 	if (session->role == CLIENT && !session->process)
 		return -ESTALE;
 	if (command->run)
-		return command_run(command,
-				   &(struct request){
-					   .heap = &keeper.heap,
-					   .client = session->process ? &session->process->client : NULL,
-					   .cmd = &call->header.cmd,
-					   .data = payload,
-				   });
+		return command_run(
+			command,
+			&(struct request){
+				.heap = &keeper.heap,
+				.client = session->process ? &session->process->client : NULL,
+				.cmd = &call->header.cmd,
+				.data = payload,
+			});
 	if (op != SHARC_OP_UNLINK)
 		return session->process ? run_for_client(call) : -EPERM;
 	if (!session->by_name || keeper.listener.fd < 0)

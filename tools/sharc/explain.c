@@ -15,12 +15,30 @@ struct part {
 	const char *meaning;
 };
 
-#define NONPOINTER { BIT(0), "nonpointer", "0 would make this a bare class pointer" }
-#define HAS_ASSOC { BIT(1), "has_assoc", "has associated objects" }
-#define HAS_DTOR { BIT(2), "has_cxx_dtor", "has fields to destroy" }
-#define WEAKLY(bit) { BIT(bit), "weakly_referenced", "has, or had, a weak reference" }
-#define HAS_SIDE(bit) { BIT(bit), "has_sidetable_rc", "more of the count is in a side table" }
-#define EXTRA_RC(mask) { mask, "extra_rc", "the inline count" }
+#define NONPOINTER                                                             \
+	{                                                                      \
+		BIT(0), "nonpointer", "0 would make this a bare class pointer" \
+	}
+#define HAS_ASSOC                                             \
+	{                                                     \
+		BIT(1), "has_assoc", "has associated objects" \
+	}
+#define HAS_DTOR                                                \
+	{                                                       \
+		BIT(2), "has_cxx_dtor", "has fields to destroy" \
+	}
+#define WEAKLY(bit)                                                            \
+	{                                                                      \
+		BIT(bit), "weakly_referenced", "has, or had, a weak reference" \
+	}
+#define HAS_SIDE(bit)                                                                \
+	{                                                                            \
+		BIT(bit), "has_sidetable_rc", "more of the count is in a side table" \
+	}
+#define EXTRA_RC(mask)                               \
+	{                                            \
+		mask, "extra_rc", "the inline count" \
+	}
 
 /* clang-format off */
 static const struct {
@@ -67,13 +85,15 @@ static void draw(uint64_t word, const struct part *parts)
 	TABLE("bits", NULL, { "key", TEXT }, { "bits", TEXT }, { "field", TEXT }, { "value", TEXT },
 	      { "meaning", TEXT });
 	for (int i = 0; parts[i].mask; i++) {
-		int low = __builtin_ctzll(parts[i].mask), high = 63 - __builtin_clzll(parts[i].mask);
+		int low = __builtin_ctzll(parts[i].mask),
+		    high = 63 - __builtin_clzll(parts[i].mask);
 		uint64_t value = (word & parts[i].mask) >> low;
 
-		ROW(T(text("%c", 'a' + i)), T(low == high ? text("%d", low) : text("%d-%d", high, low)),
-		    T(parts[i].name),
-		    T(high - low > 19 || !strcmp(parts[i].name, "magic") ? text("0x%" PRIx64, value) :
-									   text("%" PRIu64, value)),
+		ROW(T(text("%c", 'a' + i)),
+		    T(low == high ? text("%d", low) : text("%d-%d", high, low)), T(parts[i].name),
+		    T(high - low > 19 || !strcmp(parts[i].name, "magic") ?
+			      text("0x%" PRIx64, value) :
+			      text("%" PRIu64, value)),
 		    T(parts[i].meaning));
 	}
 	table_end();
@@ -124,12 +144,14 @@ static uint64_t encoded(const struct sharc_tag_codec *codec, unsigned int tag, u
 static void draw_tagged(unsigned int layout, unsigned int tag, uint64_t payload)
 {
 	const struct sharc_tag_codec plain = { .layout = layout };
-	uint64_t marker = encoded(&plain, 0, 0), extended = encoded(&plain, SHARC_TAG_EXTENDED_MIN, 0);
+	uint64_t marker = encoded(&plain, 0, 0),
+		 extended = encoded(&plain, SHARC_TAG_EXTENDED_MIN, 0);
 	bool is_extended = tag >= SHARC_TAG_EXTENDED_MIN;
 	const struct part parts[] = {
 		{ marker, "marker", "1: a value, not an address" },
 		{ marker ^ extended, "tag", is_extended ? "extended" : sharc_tag_name(tag) },
-		{ encoded(&plain, tag, 0) ^ encoded(&plain, tag, ~0ULL), "payload", "the value itself" },
+		{ encoded(&plain, tag, 0) ^ encoded(&plain, tag, ~0ULL), "payload",
+		  "the value itself" },
 		{ is_extended ? extended ^ encoded(&plain, SHARC_TAG_EXTENDED_MAX, 0) : 0, "index",
 		  "the tag, less 8" },
 		{ 0 },
@@ -148,12 +170,14 @@ static void explain_tagged(uint64_t word, unsigned int layout)
 
 	codec.obfuscator = options.obfuscator ? parse_number(options.obfuscator) : 0;
 	if (digits && strlen(digits) != sizeof(codec.permutation))
-		die(EXIT_USAGE, "a permutation is the digits 0 to 6 in some order, such as 3015624");
+		die(EXIT_USAGE,
+		    "a permutation is the digits 0 to 6 in some order, such as 3015624");
 	for (size_t i = 0; digits && digits[i]; i++)
 		codec.permutation[i] = digits[i] - '0';
 	check(sharc_tag_decode(&codec, word, &tag, &payload));
 	fact("value", TEXT,
-	     T(describe_tagged(encoded(&(struct sharc_tag_codec){ SHARC_LAYOUT_MSB }, tag, payload))));
+	     T(describe_tagged(
+		     encoded(&(struct sharc_tag_codec){ SHARC_LAYOUT_MSB }, tag, payload))));
 	fact("layout", TEXT, T(tag_layouts[layout]));
 	fact("tag", COUNT, N(tag));
 	fact("payload", HEX, N(payload));
@@ -172,7 +196,8 @@ static void explain_in_layout(uint64_t word)
 		fact("layout", TEXT, T(apple[i].name));
 		if (word & 1)
 			return draw(word, apple[i].parts);
-		return draw(word, (struct part[]){ { ~0ULL, "class", "a raw isa: an address" }, { 0 } });
+		return draw(word,
+			    (struct part[]){ { ~0ULL, "class", "a raw isa: an address" }, { 0 } });
 	}
 	die(EXIT_USAGE, "the layouts are x86_64, arm64, arm64e, lsb, msb and split");
 }
@@ -187,7 +212,9 @@ int command_explain(char **arguments)
 	} else if (word & SHARC_TAGGED && (options.obfuscator || !sharc_isa_valid(word))) {
 		explain_tagged(word, SHARC_LAYOUT_MSB);
 	} else if (!sharc_isa_valid(word)) {
-		die(1, "0x%" PRIx64 " is neither a tagged value nor an isa of sharc's; try --layout", word);
+		die(1,
+		    "0x%" PRIx64 " is neither a tagged value nor an isa of sharc's; try --layout",
+		    word);
 	} else if (arguments[1]) {
 		snapshot = snapshot_take(observe(arguments[0]));
 		if (sharc_isa_class(word) < snapshot->classes.count)

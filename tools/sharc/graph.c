@@ -62,7 +62,8 @@ static gboolean arrow_equal(const void *a, const void *b)
 {
 	const struct arrow *first = a, *second = b;
 
-	return first->from == second->from && first->to == second->to && first->weak == second->weak;
+	return first->from == second->from && first->to == second->to &&
+	       first->weak == second->weak;
 }
 
 static void add_arrow(struct graph *graph, const char *from, uint32_t to, bool weak, uint64_t count,
@@ -96,19 +97,19 @@ static void build(struct graph *graph)
 	for (uint32_t i = 0; i < snapshot->objects.count; i++)
 		add_object(graph, i);
 	EACH(process, snapshot->processes)
-		add_root(graph, "process", process_label(process));
+	add_root(graph, "process", process_label(process));
 	EACH(hold, snapshot->holds)
-		add_arrow(graph, graph->roots.at[hold->process].id, hold->object, false, hold->held, NULL);
+	add_arrow(graph, graph->roots.at[hold->process].id, hold->object, false, hold->held, NULL);
 	if (graph->by_class && snapshot->names.count > MAX_NAME_NODES)
 		all_names = add_root(graph, "name", text("%u names", snapshot->names.count));
 	EACH(name, snapshot->names)
-		if (name->to != NONE)
-			add_arrow(graph, all_names ?: add_root(graph, "name", name->name), name->to,
-				  name->weak, 1, NULL);
+	if (name->to != NONE)
+		add_arrow(graph, all_names ?: add_root(graph, "name", name->name), name->to,
+			  name->weak, 1, NULL);
 	EACH(edge, snapshot->edges)
-		if (edge->from != NONE && edge->to != NONE)
-			add_arrow(graph, graph->groups[group_of(graph, edge->from)].id, edge->to,
-				  !edge_owns(edge), 1, edge);
+	if (edge->from != NONE && edge->to != NONE)
+		add_arrow(graph, graph->groups[group_of(graph, edge->from)].id, edge->to,
+			  !edge_owns(edge), 1, edge);
 }
 
 /* Graphviz reads backslash escapes and HTML entities even inside quotes. */
@@ -127,8 +128,9 @@ static void print_node(const struct graph *graph, const struct node *node)
 	const char *style = node->leaked ? ", fillcolor=\"#ffd6d6\", color=\"#c00000\"" : "";
 
 	if (options.json)
-		ROW(T(node->id), T(node->kind), T(node->title), T(graph->by_class ? NULL : node->detail),
-		    N(node->objects), N(node->bytes), N(node->leaked));
+		ROW(T(node->id), T(node->kind), T(node->title),
+		    T(graph->by_class ? NULL : node->detail), N(node->objects), N(node->bytes),
+		    N(node->leaked));
 	else if (!node->objects)
 		printf("\t%s [label=\"%s\", %s];\n", node->id, quoted(node->title),
 		       *node->kind == 'p' ? "shape=ellipse, fillcolor=\"#d6e6ff\"" :
@@ -144,7 +146,8 @@ static void print_arrow(const struct arrow *arrow)
 	const char *label = arrow->count > 1 ? text("x%" PRIu64, arrow->count) : arrow->label;
 
 	if (options.json)
-		ROW(T(arrow->from), T(arrow->to), T(arrow->weak ? "weak" : "strong"), N(arrow->count));
+		ROW(T(arrow->from), T(arrow->to), T(arrow->weak ? "weak" : "strong"),
+		    N(arrow->count));
 	else
 		printf("\t%s -> %s [label=\" %s \"%s];\n", arrow->from, arrow->to, label ?: "",
 		       arrow->weak ? ", style=dashed, constraint=false" : "");
@@ -155,15 +158,16 @@ static void print(const struct graph *graph, size_t groups)
 	say("digraph sharc {\n\trankdir=LR;\n"
 	    "\tnode [shape=box, style=filled, fillcolor=\"#f4f4f4\", fontname=Helvetica, fontsize=11];\n"
 	    "\tedge [fontname=Helvetica, fontsize=9];");
-	TABLE("nodes", NULL, { "id", TEXT }, { "kind", TEXT }, { "title", TEXT }, { "object", TEXT },
-	      { "objects", COUNT }, { "bytes", BYTES }, { "leaked", COUNT });
+	TABLE("nodes", NULL, { "id", TEXT }, { "kind", TEXT }, { "title", TEXT },
+	      { "object", TEXT }, { "objects", COUNT }, { "bytes", BYTES }, { "leaked", COUNT });
 	EACH(root, graph->roots)
-		print_node(graph, root);
+	print_node(graph, root);
 	for (size_t i = 0; i < groups; i++)
 		if (graph->groups[i].objects)
 			print_node(graph, &graph->groups[i]);
 	table_end();
-	TABLE("edges", NULL, { "from", TEXT }, { "to", TEXT }, { "kind", TEXT }, { "count", COUNT });
+	TABLE("edges", NULL, { "from", TEXT }, { "to", TEXT }, { "kind", TEXT },
+	      { "count", COUNT });
 	for (guint i = 0; i < graph->arrows->len; i++)
 		print_arrow(graph->arrows->pdata[i]);
 	table_end();
@@ -183,8 +187,8 @@ int command_graph(char **arguments)
 		die(EXIT_USAGE, "--by takes object or class");
 	graph.snapshot = snapshot = snapshot_for_leaks(observe(arguments[0]));
 	graph.leaks = leaks = find_leaks(snapshot);
-	graph.by_class = options.group ? *options.group == 'c' :
-					 snapshot->objects.count > MAX_OBJECT_NODES;
+	graph.by_class =
+		options.group ? *options.group == 'c' : snapshot->objects.count > MAX_OBJECT_NODES;
 	groups = graph.by_class ? 2 * snapshot->classes.count : snapshot->objects.count;
 	graph.groups = g_new0(struct node, groups + 1);
 	build(&graph);

@@ -66,11 +66,13 @@ int command_dump(char **arguments)
 			char *equals = word == words + 1 && strcmp(*words, "counters") ?
 					       NULL :
 					       strchr(*word, '=');
-			const char *key = equals ? text("%.*s", (int)(equals - *word), *word) : "subject";
+			const char *key =
+				equals ? text("%.*s", (int)(equals - *word), *word) : "subject";
 			guint64 number;
 
 			if (equals && strcmp(key, "comm") &&
-			    g_ascii_string_to_unsigned(equals + 1, 10, 0, UINT64_MAX, &number, NULL))
+			    g_ascii_string_to_unsigned(equals + 1, 10, 0, UINT64_MAX, &number,
+						       NULL))
 				fact(key, COUNT, N(number));
 			else
 				fact(key, TEXT, T(equals ? equals + 1 : *word));

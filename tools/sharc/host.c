@@ -48,7 +48,8 @@ int command_load(char **arguments)
 	if (error && arguments[0])
 		die(1, "cannot load %s: %s", escaped(arguments[0]), g_strerror(-error));
 	if (error && access("/sys/module/sharc", F_OK))
-		die(1, "no sharc module is installed for this kernel; install sharc-dkms, or give a file");
+		die(1,
+		    "no sharc module is installed for this kernel; install sharc-dkms, or give a file");
 	if (!error) {
 		error = kmod_module_probe_insert_module(module, 0, NULL, NULL, NULL, NULL);
 		kmod_module_unref(module);
@@ -135,7 +136,8 @@ static const char *reason_for(const char *host)
 static void prefer_nearby_keeper(void)
 {
 	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-	g_autofree char *nearby = self ? g_canonicalize_filename("../../lib/sharc/sharc-keeper", self) : NULL;
+	g_autofree char *nearby =
+		self ? g_canonicalize_filename("../../lib/sharc/sharc-keeper", self) : NULL;
 
 	if (nearby && !access(nearby, X_OK))
 		g_setenv("SHARC_KEEPER", nearby, false);

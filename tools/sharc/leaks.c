@@ -97,8 +97,10 @@ static void hang(const struct snapshot *snapshot, uint32_t *leak)
 	while (todo.count) {
 		uint32_t from = todo.at[--todo.count];
 
-		EACH_EDGE(edge, snapshot, from) {
-			if (edge_owns(edge) && is_lost(snapshot, edge->to) && leak[edge->to] == NONE) {
+		EACH_EDGE(edge, snapshot, from)
+		{
+			if (edge_owns(edge) && is_lost(snapshot, edge->to) &&
+			    leak[edge->to] == NONE) {
 				leak[edge->to] = leak[from];
 				*APPEND(todo) = edge->to;
 			}
@@ -142,14 +144,15 @@ struct snapshot *snapshot_for_leaks(struct link *link)
 
 	find_keepers(snapshot);
 	EACH(object, snapshot->objects)
-		if (object->kept_by == KEPT_BY_NOBODY)
-			*APPEND(lost) = object->at;
+	if (object->kept_by == KEPT_BY_NOBODY)
+		*APPEND(lost) = object->at;
 	if (!lost.count)
 		return snapshot;
 	snapshot_free(snapshot);
 	snapshot = snapshot_take(link);
 	find_keepers(snapshot);
-	EACH(object, snapshot->objects) {
+	EACH(object, snapshot->objects)
+	{
 		while (next + 1 < lost.count && lost.at[next] < object->at)
 			next++;
 		if (object->kept_by == KEPT_BY_NOBODY && lost.at[next] != object->at)
@@ -190,7 +193,8 @@ static void report_cures(const struct snapshot *snapshot, const struct leaks *le
 	g_autoptr(GHashTable) by_place = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) cures = g_ptr_array_new_with_free_func(g_free);
 
-	EACH(edge, snapshot->edges) {
+	EACH(edge, snapshot->edges)
+	{
 		struct cure *cure;
 		uint64_t place;
 		void *key;
@@ -198,9 +202,11 @@ static void report_cures(const struct snapshot *snapshot, const struct leaks *le
 		if (!leaks->closes[edge - snapshot->edges.at])
 			continue;
 		/* The elements of a tail count as one field. */
-		place = edge->kind == EDGE_STRONG ? MIN(edge->place, class_of(snapshot, edge->from)->size) :
-						    ~edge->place;
-		key = GSIZE_TO_POINTER(place * SHARC_MAX_CLASSES + class_index(snapshot, edge->from));
+		place = edge->kind == EDGE_STRONG ?
+				MIN(edge->place, class_of(snapshot, edge->from)->size) :
+				~edge->place;
+		key = GSIZE_TO_POINTER(place * SHARC_MAX_CLASSES +
+				       class_index(snapshot, edge->from));
 		cure = g_hash_table_lookup(by_place, key);
 		if (!cure) {
 			cure = g_memdup2(&(struct cure){ .example = edge }, sizeof(*cure));
@@ -211,13 +217,15 @@ static void report_cures(const struct snapshot *snapshot, const struct leaks *le
 	}
 	g_ptr_array_sort(cures, most_first);
 	TABLE("make_weak", "Making these weak breaks every cycle", { "class", TEXT },
-	      { "place", TEXT }, { "points_to", TEXT }, { "references", COUNT }, { "example", HEX });
+	      { "place", TEXT }, { "points_to", TEXT }, { "references", COUNT },
+	      { "example", HEX });
 	for (guint i = 0; i < cures->len; i++) {
 		const struct cure *cure = cures->pdata[i];
 
 		ROW(T(class_of(snapshot, cure->example->from)->name),
-		    T(edge_label(snapshot, cure->example)), T(class_of(snapshot, cure->example->to)->name),
-		    N(cure->count), N(snapshot->objects.at[cure->example->from].at));
+		    T(edge_label(snapshot, cure->example)),
+		    T(class_of(snapshot, cure->example->to)->name), N(cure->count),
+		    N(snapshot->objects.at[cure->example->from].at));
 	}
 	table_end();
 }

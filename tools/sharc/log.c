@@ -9,10 +9,10 @@
 #define BATCH (SHARC_DATA_MAX / sizeof(struct sharc_log_entry))
 
 static const char *const kinds[SHARC_LOG_KINDS] = {
-	[SHARC_LOG_DIED] = "died",	 [SHARC_LOG_LEFT] = "left",
-	[SHARC_LOG_MISUSE] = "misuse",	 [SHARC_LOG_SPILL] = "spill",
-	[SHARC_LOG_BORROW] = "borrow",	 [SHARC_LOG_REGISTER] = "register",
-	[SHARC_LOG_CLEAR] = "clear",	 [SHARC_LOG_FREE] = "free",
+	[SHARC_LOG_DIED] = "died",     [SHARC_LOG_LEFT] = "left",
+	[SHARC_LOG_MISUSE] = "misuse", [SHARC_LOG_SPILL] = "spill",
+	[SHARC_LOG_BORROW] = "borrow", [SHARC_LOG_REGISTER] = "register",
+	[SHARC_LOG_CLEAR] = "clear",   [SHARC_LOG_FREE] = "free",
 	[SHARC_LOG_REPAIR] = "repair",
 };
 
@@ -43,8 +43,8 @@ static const char *detail_of(const struct sharc_log_entry *entry)
 	switch (entry->kind) {
 	case SHARC_LOG_DIED:
 	case SHARC_LOG_LEFT:
-		return text("%s: reclaimed %llu references to %llu objects", entry->text, entry->value,
-			    entry->object);
+		return text("%s: reclaimed %llu references to %llu objects", entry->text,
+			    entry->value, entry->object);
 	case SHARC_LOG_MISUSE:
 		return resolve_report(entry->text);
 	case SHARC_LOG_SPILL:
@@ -67,7 +67,8 @@ int command_log(char **arguments)
 
 	if (cmd.result)
 		fact("forgotten", COUNT, N(cmd.result));
-	TABLE("log", NULL, { "time", TEXT }, { "pid", COUNT }, { "event", TEXT }, { "detail", TEXT });
+	TABLE("log", NULL, { "time", TEXT }, { "pid", COUNT }, { "event", TEXT },
+	      { "detail", TEXT });
 	for (int i = 0; i < count; i++)
 		ROW(T(time_of(&entries[i])), N(entries[i].pid), T(kinds[entries[i].kind]),
 		    T(detail_of(&entries[i])));
@@ -113,7 +114,8 @@ int command_trace(char **arguments)
 				return 0;
 		}
 		report_end(true);
-		if (options.seconds && g_get_monotonic_time() - start > options.seconds * G_USEC_PER_SEC)
+		if (options.seconds &&
+		    g_get_monotonic_time() - start > options.seconds * G_USEC_PER_SEC)
 			return 0;
 		if (count < (int)BATCH)
 			g_usleep(POLL_US);

@@ -12,14 +12,16 @@ static const GOptionEntry json = {
 };
 
 static const GOptionEntry top_options[] = {
-	{ "interval", 'i', 0, G_OPTION_ARG_DOUBLE, &options.interval, "Between reports", "SECONDS" },
+	{ "interval", 'i', 0, G_OPTION_ARG_DOUBLE, &options.interval, "Between reports",
+	  "SECONDS" },
 	{ "count", 'n', 0, G_OPTION_ARG_INT64, &options.count, "Stop after so many reports", "N" },
 	{ 0 },
 };
 
 static const GOptionEntry trace_options[] = {
 	{ "count", 'n', 0, G_OPTION_ARG_INT64, &options.count, "Stop after so many steps", "N" },
-	{ "seconds", 's', 0, G_OPTION_ARG_DOUBLE, &options.seconds, "Stop after so long", "SECONDS" },
+	{ "seconds", 's', 0, G_OPTION_ARG_DOUBLE, &options.seconds, "Stop after so long",
+	  "SECONDS" },
 	{ 0 },
 };
 
@@ -114,8 +116,10 @@ uint64_t parse_number(const char *string)
 	bool hex = !g_ascii_strncasecmp(string, "0x", 2);
 	guint64 number;
 
-	if (!g_ascii_string_to_unsigned(string + 2 * hex, hex ? 16 : 10, 0, UINT64_MAX, &number, NULL))
-		die(EXIT_USAGE, "\"%s\" is not a 64-bit number, such as 0x2a or 42", escaped(string));
+	if (!g_ascii_string_to_unsigned(string + 2 * hex, hex ? 16 : 10, 0, UINT64_MAX, &number,
+					NULL))
+		die(EXIT_USAGE, "\"%s\" is not a 64-bit number, such as 0x2a or 42",
+		    escaped(string));
 	return number;
 }
 
@@ -125,7 +129,8 @@ static void print_usage(FILE *out)
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
 		fprintf(out, "  %-8s%-14s%s\n", commands[i].name, commands[i].arguments,
 			commands[i].summary);
-	fputs("\nHEAP is a name or a path.  `sharc COMMAND --help` lists a command's options.\n", out);
+	fputs("\nHEAP is a name or a path.  `sharc COMMAND --help` lists a command's options.\n",
+	      out);
 }
 
 static int run(const struct command *command, char **words)
@@ -168,7 +173,8 @@ int main(int argc, char **argv)
 	} else if (!strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help")) {
 		print_usage(stdout);
 	} else if (*word) {
-		die(EXIT_USAGE, "there is no command \"%s\"; `sharc --help` lists them", escaped(word));
+		die(EXIT_USAGE, "there is no command \"%s\"; `sharc --help` lists them",
+		    escaped(word));
 	} else {
 		print_usage(stderr);
 		return EXIT_USAGE;

@@ -12,7 +12,11 @@
 
 static GPtrArray *strings;
 static json_object *root;
-static enum { NOTHING, LINE, BLOCK } last_printed;
+static enum {
+	NOTHING,
+	LINE,
+	BLOCK
+} last_printed;
 
 static struct {
 	const char *title;
@@ -163,8 +167,8 @@ void table_begin(const char *key, const char *title, const struct column *column
 		return add_json(key, table.rows = json_object_new_array());
 	table.cells = g_ptr_array_new();
 	for (size_t i = 0; i < count; i++)
-		g_ptr_array_add(table.cells,
-				(char *)keep(g_strdelimit(g_ascii_strup(columns[i].key, -1), "_", '-')));
+		g_ptr_array_add(table.cells, (char *)keep(g_strdelimit(
+						     g_ascii_strup(columns[i].key, -1), "_", '-')));
 }
 
 void table_add(const union cell *cells)
@@ -175,7 +179,8 @@ void table_add(const union cell *cells)
 		const struct column *column = &table.columns[i];
 
 		if (row)
-			json_object_object_add(row, column->key, cell_json(column->format, cells[i]));
+			json_object_object_add(row, column->key,
+					       cell_json(column->format, cells[i]));
 		else
 			g_ptr_array_add(table.cells, (char *)cell_text(column->format, cells[i]));
 	}

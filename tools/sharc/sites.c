@@ -41,7 +41,8 @@ unsigned int count_traced(const struct snapshot *snapshot, uint64_t totals[TRACE
 {
 	unsigned int traced = 0;
 
-	EACH(process, snapshot->processes) {
+	EACH(process, snapshot->processes)
+	{
 		int fd = open_trace(snapshot, process);
 		uint64_t counts[TRACE_KINDS];
 
@@ -121,15 +122,31 @@ static int64_t change_of(const struct site *site)
 	return site->raw.kind == TRACE_RELEASE ? -site->raw.count : site->raw.count;
 }
 
-/* A function that releases as often as it retains is not the one to look at. */
+typedef LIST(struct site) site_list;
+
+static int64_t balance_of(const site_list *sites, const char *function)
+{
+	int64_t balance = 0;
+
+	EACH(site, *sites)
+	balance += strcmp(site->function, function) ? 0 : change_of(site);
+	return balance;
+}
+
+/*
+ * A function's releases pay for its own retains first.  What is left pays for the
+ * oldest of the others, as when a caller releases what it was given.
+ */
 static void report_object(Dwfl *dwfl, int fd, const struct process *process, uint64_t at)
 {
 	static const char *const kinds[] = { "allocate", "retain", "release" };
-	LIST(struct site) sites = { 0 };
+	site_list sites = { 0 };
+	int64_t credit = 0;
 	struct site site;
 	uint32_t index = 0;
 
-	read_at(fd, &index, sizeof(index), offsetof(struct trace_file, latest) + at / 32 * sizeof(index));
+	read_at(fd, &index, sizeof(index),
+		offsetof(struct trace_file, latest) + at / 32 * sizeof(index));
 	for (; index && sites.count < MAX_SITES; index = site.raw.next) {
 		if (!read_at(fd, &site.raw, sizeof(site.raw),
 			     offsetof(struct trace_file, sites) + index * sizeof(site.raw)))
@@ -137,21 +154,23 @@ static void report_object(Dwfl *dwfl, int fd, const struct process *process, uin
 		resolve(dwfl, &site);
 		*APPEND(sites) = site;
 	}
+	EACH(each, sites)
+	credit -= balance_of(&sites, each->function) < 0 ? change_of(each) : 0;
 	for (uint32_t i = sites.count; i--;) {
-		int64_t balance = 0;
+		int64_t owed =
+			MIN(change_of(&sites.at[i]), balance_of(&sites, sites.at[i].function));
 
 		site = sites.at[i];
-		EACH(other, sites)
-			balance += strcmp(other->function, site.function) ? 0 : change_of(other);
-		ROW(N(process->pid), N(at), T(kinds[site.raw.kind % TRACE_KINDS]), N(change_of(&site)),
-		    T(site.function), T(site.line), T(site.callers),
-		    T(balance > 0 && change_of(&site) > 0 ? "unbalanced" : NULL));
+		credit -= MAX(owed, 0);
+		ROW(N(process->pid), N(at), T(kinds[site.raw.kind % TRACE_KINDS]),
+		    N(change_of(&site)), T(site.function), T(site.line), T(site.callers),
+		    T(owed > 0 && credit < 0 ? "unbalanced" : NULL));
 	}
 	g_free(sites.at);
 }
 
-static bool report_process(const struct snapshot *snapshot, uint32_t process, const uint32_t *objects,
-			   size_t count)
+static bool report_process(const struct snapshot *snapshot, uint32_t process,
+			   const uint32_t *objects, size_t count)
 {
 	int fd = open_trace(snapshot, &snapshot->processes.at[process]);
 	Dwfl *dwfl;
@@ -162,10 +181,10 @@ static bool report_process(const struct snapshot *snapshot, uint32_t process, co
 	dwfl_linux_proc_report(dwfl, snapshot->processes.at[process].pid);
 	dwfl_report_end(dwfl, NULL, NULL);
 	EACH(hold, snapshot->holds)
-		for (size_t i = 0; hold->process == process && i < count; i++)
-			if (hold->object == objects[i])
-				report_object(dwfl, fd, &snapshot->processes.at[process],
-					      snapshot->objects.at[objects[i]].at);
+	for (size_t i = 0; hold->process == process && i < count; i++)
+		if (hold->object == objects[i])
+			report_object(dwfl, fd, &snapshot->processes.at[process],
+				      snapshot->objects.at[objects[i]].at);
 	dwfl_end(dwfl);
 	close(fd);
 	return true;
@@ -196,7 +215,8 @@ const char *resolve_report(const char *report)
 	path = text("%.*s", (int)(plus - report), report);
 	address = g_ascii_strtoull(plus + 1, NULL, 16);
 	dwfl = begin_lookup();
-	if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && dwfl_report_elf(dwfl, path, path, -1, 0, true)) {
+	if (g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+	    dwfl_report_elf(dwfl, path, path, -1, 0, true)) {
 		dwfl_report_end(dwfl, NULL, NULL);
 		line = line_at(dwfl, address);
 		report = text("%s (%s)", function_at(dwfl, address), line ?: report);

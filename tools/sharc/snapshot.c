@@ -58,20 +58,23 @@ static void add_object(struct snapshot *snapshot, const __u64 *words)
 {
 	while (snapshot->by_unit.count <= words[0] >> SHARC_UNIT_SHIFT)
 		*APPEND(snapshot->by_unit) = snapshot->objects.count;
-	*APPEND(snapshot->objects) = (struct object){ words[0], words[1], words[2], .count = words[3] };
+	*APPEND(snapshot->objects) =
+		(struct object){ words[0], words[1], words[2], .count = words[3] };
 }
 
 /* Ledgers come one after the other, so the process is mostly that of the last hold. */
 static void add_hold(struct snapshot *snapshot, uint32_t number, uint64_t at, uint64_t entry)
 {
-	uint32_t process = snapshot->holds.count ? snapshot->holds.at[snapshot->holds.count - 1].process : 0;
+	uint32_t process =
+		snapshot->holds.count ? snapshot->holds.at[snapshot->holds.count - 1].process : 0;
 	uint32_t object = object_at(snapshot, at);
 
-	while (process < snapshot->processes.count && snapshot->processes.at[process].number != number)
+	while (process < snapshot->processes.count &&
+	       snapshot->processes.at[process].number != number)
 		process++;
 	if (object != NONE && process < snapshot->processes.count)
-		*APPEND(snapshot->holds) =
-			(struct hold){ process, object, sharc_entry_held(entry), sharc_entry_paid(entry) };
+		*APPEND(snapshot->holds) = (struct hold){ process, object, sharc_entry_held(entry),
+							  sharc_entry_paid(entry) };
 }
 
 static void add_item(struct snapshot *snapshot, const struct sharc_item *item)
@@ -81,25 +84,28 @@ static void add_item(struct snapshot *snapshot, const struct sharc_item *item)
 
 	switch (item->kind) {
 	case SHARC_ITEM_CALLS:
-		*APPEND(snapshot->calls) = (struct calls){ name_after(snapshot, item, 1), words[0] };
+		*APPEND(snapshot->calls) =
+			(struct calls){ name_after(snapshot, item, 1), words[0] };
 		break;
 	case SHARC_ITEM_STRIPE:
-		*APPEND(snapshot->stripes) = (struct stripe){ words[0], words[1], words[2], words[3] };
+		*APPEND(snapshot->stripes) =
+			(struct stripe){ words[0], words[1], words[2], words[3] };
 		break;
 	case SHARC_ITEM_PROCESS:
 		*APPEND(snapshot->processes) =
 			(struct process){ number, words[0], name_after(snapshot, item, 1) };
 		break;
 	case SHARC_ITEM_CLASS:
-		*APPEND(snapshot->classes) =
-			(struct class){ name_after(snapshot, item, 4), words[0], words[2], words[3] };
+		*APPEND(snapshot->classes) = (struct class){ name_after(snapshot, item, 4),
+							     words[0], words[2], words[3] };
 		break;
 	case SHARC_ITEM_OBJECT:
 		add_object(snapshot, words);
 		break;
 	case SHARC_ITEM_FIELD:
 		*APPEND(snapshot->edges) =
-			(struct edge){ words[0], words[1], snapshot->objects.count - 1, NONE, number };
+			(struct edge){ words[0], words[1], snapshot->objects.count - 1, NONE,
+				       number };
 		break;
 	case SHARC_ITEM_HOLD:
 		add_hold(snapshot, number, words[0], words[1]);
@@ -112,7 +118,8 @@ static void add_item(struct snapshot *snapshot, const struct sharc_item *item)
 	case SHARC_ITEM_ASSOCIATION:
 		*APPEND(snapshot->edges) =
 			(struct edge){ words[2], words[0], target_of(snapshot, words[1]), NONE,
-				       number & SHARC_BIND_UNOWNED ? EDGE_UNOWNED : EDGE_ASSOCIATION };
+				       number & SHARC_BIND_UNOWNED ? EDGE_UNOWNED :
+								     EDGE_ASSOCIATION };
 		break;
 	}
 }
@@ -133,7 +140,7 @@ static void link_edges(struct snapshot *snapshot)
 	if (count && edges[count - 1].kind >= EDGE_ASSOCIATION)
 		g_qsort_with_data(edges, count, sizeof(*edges), by_origin, NULL);
 	EACH(edge, snapshot->edges)
-		edge->to = target_of(snapshot, edge->bits);
+	edge->to = target_of(snapshot, edge->bits);
 	*APPEND(snapshot->objects) = (struct object){ 0 };
 	for (uint32_t index = 0; index < snapshot->objects.count; index++) {
 		while (next < count && edges[next].from < index)
@@ -198,11 +205,13 @@ static uint32_t object_pointed_at(const struct snapshot *snapshot, uint64_t poin
 {
 	uint32_t found = NONE;
 
-	for (uint64_t at = pointer % GIB; at >> SHARC_UNIT_SHIFT < snapshot->by_unit.count; at += GIB) {
+	for (uint64_t at = pointer % GIB; at >> SHARC_UNIT_SHIFT < snapshot->by_unit.count;
+	     at += GIB) {
 		if (object_at(snapshot, at) == NONE)
 			continue;
 		if (found != NONE)
-			die(1, "that pointer may be 0x%" PRIx64 " or 0x%" PRIx64 "; give the offset",
+			die(1,
+			    "that pointer may be 0x%" PRIx64 " or 0x%" PRIx64 "; give the offset",
 			    snapshot->objects.at[found].at, at);
 		found = object_at(snapshot, at);
 	}
@@ -214,7 +223,8 @@ uint32_t object_meant(const struct snapshot *snapshot, const char *word)
 	uint64_t number;
 	uint32_t found;
 
-	EACH(name, snapshot->names) {
+	EACH(name, snapshot->names)
+	{
 		if (strcmp(name->name, word))
 			continue;
 		if (name->to == NONE)
@@ -250,32 +260,34 @@ void find_keepers(struct snapshot *snapshot)
 {
 	index_list changed = { 0 };
 
-	EACH(object, snapshot->objects) {
+	EACH(object, snapshot->objects)
+	{
 		object->kept_by = KEPT_BY_NOBODY;
 		if (object->isa & SHARC_ISA_PINNED || !sharc_isa_live(object->isa))
 			keep(snapshot, &changed, object - snapshot->objects.at, KEPT_BY_MANY);
 	}
 	EACH(name, snapshot->names)
-		if (name->to != NONE && !name->weak)
-			keep(snapshot, &changed, name->to, KEPT_BY_MANY);
+	if (name->to != NONE && !name->weak)
+		keep(snapshot, &changed, name->to, KEPT_BY_MANY);
 	EACH(edge, snapshot->edges)
-		if (edge->from == NONE && edge_owns(edge))
-			keep(snapshot, &changed, edge->to, KEPT_BY_MANY);
+	if (edge->from == NONE && edge_owns(edge))
+		keep(snapshot, &changed, edge->to, KEPT_BY_MANY);
 	EACH(hold, snapshot->holds)
-		keep(snapshot, &changed, hold->object, hold->process);
+	keep(snapshot, &changed, hold->object, hold->process);
 	while (changed.count) {
 		uint32_t index = changed.at[--changed.count];
 
 		EACH_EDGE(edge, snapshot, index)
-			if (edge_owns(edge))
-				keep(snapshot, &changed, edge->to, snapshot->objects.at[index].kept_by);
+		if (edge_owns(edge))
+			keep(snapshot, &changed, edge->to, snapshot->objects.at[index].kept_by);
 	}
 	g_free(changed.at);
 }
 
 const char *object_label(const struct snapshot *snapshot, uint32_t index)
 {
-	return text("%s 0x%" PRIx64, class_of(snapshot, index)->name, snapshot->objects.at[index].at);
+	return text("%s 0x%" PRIx64, class_of(snapshot, index)->name,
+		    snapshot->objects.at[index].at);
 }
 
 const char *process_label(const struct process *process)

@@ -20,7 +20,12 @@ struct object {
 	uint32_t kept_by;
 };
 
-enum edge_kind { EDGE_STRONG = SHARC_FIELD_STRONG, EDGE_WEAK, EDGE_ASSOCIATION, EDGE_UNOWNED };
+enum edge_kind {
+	EDGE_STRONG = SHARC_FIELD_STRONG,
+	EDGE_WEAK,
+	EDGE_ASSOCIATION,
+	EDGE_UNOWNED
+};
 
 struct edge {
 	uint64_t place; /* the field's offset, or the association's key */
@@ -50,7 +55,8 @@ struct process {
 	const char *comm;
 };
 
-struct class {
+struct class
+{
 	const char *name;
 	uint64_t size;
 	uint64_t flags;
@@ -74,10 +80,10 @@ struct calls {
 	}
 
 /* Adds an item, and gives its address. */
-#define APPEND(list)                                                                 \
-	((list).count == (list).room ?                                               \
+#define APPEND(list)                                                                  \
+	((list).count == (list).room ?                                                \
 		 (list).at = list_grow((list).at, &(list).room, sizeof(*(list).at)) : \
-		 NULL,                                                               \
+		 NULL,                                                                \
 	 &(list).at[(list).count++])
 #define EACH(item, list) \
 	for (typeof(*(list).at) *item = (list).at; item && item < (list).at + (list).count; item++)
@@ -96,7 +102,7 @@ struct snapshot {
 	LIST(uint32_t) by_unit; /* the first object in or after each unit */
 };
 
-#define EACH_EDGE(edge, snapshot, index)                                                     \
+#define EACH_EDGE(edge, snapshot, index)                                                           \
 	for (const struct edge *edge = (snapshot)->edges.at + (snapshot)->objects.at[index].edges; \
 	     edge < (snapshot)->edges.at + (snapshot)->objects.at[(index) + 1].edges; edge++)
 
@@ -106,7 +112,6 @@ void *list_grow(void *items, uint32_t *room, size_t size);
 struct snapshot *snapshot_try(struct link *link);
 struct snapshot *snapshot_take(struct link *link);
 void snapshot_free(struct snapshot *snapshot);
-
 
 uint32_t object_at(const struct snapshot *snapshot, uint64_t at);
 /* The object that a user means by an offset, a process's pointer or a name. */

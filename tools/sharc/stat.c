@@ -20,12 +20,14 @@ int command_ps(char **arguments)
 	g_autofree struct usage *kept = g_new0(struct usage, snapshot->processes.count + 1);
 
 	find_keepers(snapshot);
-	EACH(hold, snapshot->holds) {
+	EACH(hold, snapshot->holds)
+	{
 		held[hold->process].objects++;
 		held[hold->process].references += hold->held;
 		held[hold->process].bytes += snapshot->objects.at[hold->object].size;
 	}
-	EACH(object, snapshot->objects) {
+	EACH(object, snapshot->objects)
+	{
 		if (object->kept_by < snapshot->processes.count) {
 			kept[object->kept_by].objects++;
 			kept[object->kept_by].bytes += object->size;
@@ -57,7 +59,7 @@ static void report_classes(const struct snapshot *snapshot, struct usage *last, 
 {
 	g_autofree struct usage *classes = g_new0(struct usage, snapshot->classes.count);
 	static const struct column columns[] = {
-		{ "class", TEXT },	 { "objects", COUNT },		{ "bytes", BYTES },
+		{ "class", TEXT },	   { "objects", COUNT },	  { "bytes", BYTES },
 		{ "new_objects", CHANGE }, { "new_bytes", BYTES_CHANGE },
 	};
 	uint64_t objects = 0, bytes = 0;
@@ -82,7 +84,8 @@ static void report_classes(const struct snapshot *snapshot, struct usage *last, 
 	fact("bytes", BYTES, N(bytes));
 	qsort(classes, snapshot->classes.count, sizeof(*classes), by_growth_then_size);
 	table_begin("classes", NULL, columns, changes ? 5 : 3);
-	for (const struct usage *class = classes; class < classes + snapshot->classes.count; class++)
+	for (const struct usage *class = classes; class < classes + snapshot->classes.count;
+	     class ++)
 		if (class->objects || class->new_objects)
 			ROW(T(snapshot->classes.at[class->index].name), N(class->objects),
 			    N(class->bytes), N(class->new_objects), N(class->new_bytes));
@@ -94,8 +97,8 @@ static void report_queues(const struct snapshot *snapshot)
 	g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
 
 	EACH(name, snapshot->names)
-		if (name->to != NONE && class_of(snapshot, name->to)->stride == 16)
-			g_hash_table_insert(names, GUINT_TO_POINTER(name->to), (char *)name->name);
+	if (name->to != NONE && class_of(snapshot, name->to)->stride == 16)
+		g_hash_table_insert(names, GUINT_TO_POINTER(name->to), (char *)name->name);
 	TABLE("queues", NULL, { "queue", HEX }, { "name", TEXT }, { "backlog", COUNT },
 	      { "capacity", COUNT });
 	for (uint32_t i = 0; i < snapshot->objects.count; i++) {
@@ -105,9 +108,10 @@ static void report_queues(const struct snapshot *snapshot)
 		if (class->stride != 16)
 			continue;
 		EACH_EDGE(edge, snapshot, i)
-			items += edge->kind == EDGE_STRONG;
-		ROW(N(snapshot->objects.at[i].at), T(g_hash_table_lookup(names, GUINT_TO_POINTER(i))),
-		    N(items), N((snapshot->objects.at[i].size - class->size) / class->stride));
+		items += edge->kind == EDGE_STRONG;
+		ROW(N(snapshot->objects.at[i].at),
+		    T(g_hash_table_lookup(names, GUINT_TO_POINTER(i))), N(items),
+		    N((snapshot->objects.at[i].size - class->size) / class->stride));
 	}
 	table_end();
 }
@@ -116,7 +120,8 @@ static void report_stripes(const struct snapshot *snapshot)
 {
 	uint64_t entries[2] = { 0 }, used[2] = { 0 }, fullest[2] = { 0 };
 
-	EACH(stripe, snapshot->stripes) {
+	EACH(stripe, snapshot->stripes)
+	{
 		for (int weak = 0; weak < 2; weak++) {
 			uint64_t count = weak ? stripe->weak : stripe->side;
 
@@ -136,7 +141,10 @@ static void report_stripes(const struct snapshot *snapshot)
 static void report_paths(const struct snapshot *snapshot, uint64_t *last, bool changes)
 {
 	static const struct column columns[] = {
-		{ "path", TEXT }, { "operation", TEXT }, { "calls", COUNT }, { "new_calls", CHANGE },
+		{ "path", TEXT },
+		{ "operation", TEXT },
+		{ "calls", COUNT },
+		{ "new_calls", CHANGE },
 	};
 	static const char *const hot_names[TRACE_KINDS] = { "allocate", "retain", "release" };
 	uint64_t hot[TRACE_KINDS] = { 0 };
@@ -144,8 +152,9 @@ static void report_paths(const struct snapshot *snapshot, uint64_t *last, bool c
 
 	table_begin("operations", NULL, columns, changes ? 4 : 3);
 	for (uint32_t i = 0; i < TRACE_KINDS + snapshot->calls.count; i++) {
-		const struct calls calls = i < TRACE_KINDS ? (struct calls){ hot_names[i], hot[i] } :
-							     snapshot->calls.at[i - TRACE_KINDS];
+		const struct calls calls = i < TRACE_KINDS ?
+						   (struct calls){ hot_names[i], hot[i] } :
+						   snapshot->calls.at[i - TRACE_KINDS];
 
 		if (calls.count)
 			ROW(T(i < TRACE_KINDS ? "hot" : "cold"), T(calls.name), N(calls.count),
@@ -190,7 +199,8 @@ int command_top(char **arguments)
 	struct link *link;
 
 	if (!(options.interval >= 0.01 && options.interval <= 86400) || options.count < 0)
-		die(EXIT_USAGE, "the interval is from 0.01 to 86400 seconds, and the count at least 1");
+		die(EXIT_USAGE,
+		    "the interval is from 0.01 to 86400 seconds, and the count at least 1");
 	link = observe(arguments[0]);
 	for (gint64 done = 0; (snapshot = snapshot_try(link));) {
 		if (!options.json)

@@ -66,7 +66,7 @@ SHARC_API void *sharc_peek(const sharc_strong *field);
  * Storing a dying object is misuse.
  *
  * Return: 0; -EFAULT if @weak is in a heap but was not declared weak; -EXDEV if
- * @value is not in the field's heap; -ENOMEM; -ESTALE after a misuse handler
+ * @value is not in the field's heap; -ENOMEM; -EOWNERDEAD; -ESTALE after a misuse handler
  * has returned.
  */
 SHARC_API int sharc_weak_store(sharc_weak *weak, void *value);

@@ -8,7 +8,7 @@
 /**
  * sharc_publish() - give an object a name
  * @heap: the heap
- * @name: 1 to 255 bytes
+ * @name: 1 to 255 bytes; names that start with "sharc." are the library's
  * @value: an object of this heap or a tagged value; NULL removes the name
  * @flags: with SHARC_WEAK the name does not keep the object alive, and goes
  *	when the object dies.  With SHARC_EXCL the name must not be in use.

@@ -199,7 +199,8 @@ SHARC_API uint64_t sharc_retain_count(const void *object);
  * sharc_is_unique() - test whether the caller's reference is the only one
  * @object: an object that this process holds
  *
- * Weak references do not count.  This makes no system call.
+ * Weak references do not count.  This asks the host only while part of the count
+ * is in a side table.
  *
  * Return: true if the count is 1; false for NULL and tagged values.
  */

@@ -66,7 +66,8 @@ static void scribble(unsigned int *seed)
 		madvise((void *)((uintptr_t)place & -(uintptr_t)heap->page_size), heap->page_size,
 			MADV_REMOVE);
 	else
-		store(place, rand_r(seed) % 2 ? any_word(seed) : load(place) ^ 1ULL << rand_r(seed) % 64);
+		store(place,
+		      rand_r(seed) % 2 ? any_word(seed) : load(place) ^ 1ULL << rand_r(seed) % 64);
 }
 
 /* Any but those that would end the session or the heap's name before the fun is over. */
@@ -86,7 +87,8 @@ static void send_nonsense(unsigned int *seed, char *data, int fail_nth)
 		.size = sizes[rand_r(seed) % (sizeof(sizes) / sizeof(*sizes))],
 	};
 
-	if (op == SHARC_OP_DETACH || op == SHARC_OP_UNLINK || op == SHARC_OP_OPEN || op == SHARC_OP_CLAIM)
+	if (op == SHARC_OP_DETACH || op == SHARC_OP_UNLINK || op == SHARC_OP_OPEN ||
+	    op == SHARC_OP_CLAIM)
 		return;
 	if (heap->link.host == &sharc__device && rand_r(seed) % 16 == 0)
 		cmd.data = any_word(seed) << 16 | 1ULL << 63;
@@ -114,10 +116,11 @@ static void *vandalize(void *argument)
 			struct link link = { 0 };
 
 			dprintf(fail_nth, "%d", 1 + rand_r(&seed) % 40);
-			if (!sharc__link_open(&link, &(struct address){ .name = "starved" }, SHARC_OPEN_CREATE,
-					      NULL)) {
+			if (!sharc__link_open(&link, &(struct address){ .name = "starved" },
+					      SHARC_OPEN_CREATE, NULL)) {
 				dprintf(fail_nth, "0");
-				sharc__link_call(&link, SHARC_OP_DETACH, &(struct sharc_cmd){ 0 }, NULL);
+				sharc__link_call(&link, SHARC_OP_DETACH, &(struct sharc_cmd){ 0 },
+						 NULL);
 				sharc__link_close(&link);
 			}
 			dprintf(fail_nth, "0");
@@ -145,7 +148,8 @@ static int make_objects(void)
 		return 1;
 	for (int i = 0; i < OBJECTS; i++, last = object) {
 		object = sharc_new_array(cls, i % 8 ? 14 : 5000);
-		if (!object || sharc_store(object, last) || sharc_weak_store((sharc_weak *)object + 1, last))
+		if (!object || sharc_store(object, last) ||
+		    sharc_weak_store((sharc_weak *)object + 1, last))
 			return 1;
 		objects[i] = offset_in(heap, object);
 	}
@@ -167,6 +171,7 @@ int main(int argc, char **argv)
 	for (int i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
 	/* Whatever the dice did, this much is wrong. */
-	store((__u64 *)(heap->ledger + SHARC_ENTRY_OF(objects[0] + 64)), 1000 * SHARC_ENTRY_PAID_ONE);
+	store((__u64 *)(heap->ledger + SHARC_ENTRY_OF(objects[0] + 64)),
+	      1000 * SHARC_ENTRY_PAID_ONE);
 	return 0;
 }

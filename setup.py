@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: MIT
+"""Builds the Python package with the library inside it, and a keeper beside it."""
+
+import platform
+from glob import glob
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+INCLUDES = ["lib/include", "kmod"]
+FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=1", "-fvisibility=hidden", "-Wno-sign-compare"]
+X86_FLAGS = ["-mcx16", "-mprfchw"] if platform.machine() == "x86_64" else []
+
+
+class BuildWithKeeper(build_ext):  # type: ignore[misc]
+    def build_extension(self, extension: Extension) -> None:
+        super().build_extension(extension)
+        sources = ["lib/wire.c", *glob("tools/keeper/*.c"), *glob("kmod/core/*.c")]
+        objects = self.compiler.compile(sources, f"{self.build_temp}/keeper",
+                                        include_dirs=INCLUDES, extra_postargs=FLAGS)
+        directory = Path(self.get_ext_fullpath(extension.name)).parent / "sharc"
+        self.compiler.link_executable(objects, "sharc-keeper", str(directory))
+
+
+setup(
+    version=Path("lib/include/sharc/base.h").read_text().split('SHARC_VERSION "')[1].split('"')[0],
+    cmdclass={"build_ext": BuildWithKeeper},
+    ext_modules=[Extension(
+        "sharc._sharc",
+        sorted(glob("lib/*.c") + glob("lib/python/*.c")),
+        include_dirs=INCLUDES,
+        depends=glob("lib/**/*.h", recursive=True) + glob("kmod/*/*.[ch]"),
+        define_macros=[("KEEPER_PATH", '""')],
+        libraries=["uring", "m"],
+        extra_compile_args=FLAGS + X86_FLAGS,
+        extra_link_args=["-Wl,-Bsymbolic,-z,nodelete"],
+    )],
+)

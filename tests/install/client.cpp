@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+/* sharc.hpp, across two processes.  With -DREFUSED=TYPE it must not compile. */
+#undef NDEBUG
+#include <cassert>
+#include <string>
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <sharc.hpp>
+
+struct node {
+	int value;
+	sharc::strong_field<node> next{};
+	sharc::weak_field<node> back{};
+	char text[5000]{};
+
+	static constexpr const char *name = "node";
+	static constexpr std::tuple fields{ &node::next, &node::back };
+};
+
+#ifndef REFUSED
+#define REFUSED long
+#endif
+
+struct other {
+	struct {
+		REFUSED inner[2];
+	} outer;
+
+	static constexpr const char *name = "other";
+};
+
+struct dynamic {
+	virtual int call();
+};
+
+static_assert(sizeof(sharc::ref<node>) == sizeof(node *) && sizeof(sharc::strong_field<node>) == 8);
+static_assert(!sharc::shareable<dynamic>);
+
+static uint64_t objects(const sharc::heap &heap)
+{
+	struct sharc_stats stats;
+	int error = sharc_sync(heap.get()) || sharc_stats(heap.get(), &stats);
+
+	assert(!error);
+	return stats.objects;
+}
+
+static void links(sharc::heap &heap)
+{
+	auto first = sharc::make<node>(heap, 1);
+	sharc::weak<node> watcher = first, copy = watcher;
+
+	first->next = sharc::make<node>(heap, 2);
+	first->next.load()->back = first;
+	assert(first->next.load()->value == 2 && first->next.load()->back.load() == first);
+	assert(copy.lock() == first);
+	assert(sharc_retain_count(first.get()) == 1);
+	{
+		sharc::pool pool;
+
+		sharc_autorelease(first.leak());
+		assert(watcher.lock());
+	}
+	assert(!watcher.lock() && !copy.lock());
+}
+
+static void passes(sharc::heap &heap)
+{
+	sharc::queue<node> queue(heap, 1);
+	int sum = 0;
+
+	heap.publish("queue", queue.object(), SHARC_WEAK);
+	if (!fork()) {
+		sharc::queue<node> found(heap, heap.lookup<sharc_queue>("queue"));
+
+		for (int i = 1; i <= 4; i++)
+			found.send(sharc::make<node>(heap, i));
+		found.shutdown();
+		_exit(0);
+	}
+	while (auto item = queue.receive())
+		sum += item->value;
+	assert(sum == 10);
+	wait(nullptr);
+}
+
+static void checks_classes(sharc::heap &heap)
+{
+	auto wrong = sharc::make<other>(heap);
+	int error = 0;
+
+	assert(!heap.lookup<node>("wrong"));
+	heap.publish("wrong", wrong, SHARC_WEAK);
+	try {
+		heap.lookup<node>("wrong");
+	} catch (const std::system_error &failure) {
+		error = failure.code().value();
+	}
+	assert(error == EINVAL);
+}
+
+int main()
+try {
+	for (auto test : { links, passes, checks_classes }) {
+		sharc::heap heap;
+
+		test(heap);
+		assert(objects(heap) == 0);
+	}
+} catch (...) {
+	return 1;
+}

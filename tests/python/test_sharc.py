@@ -1,0 +1,131 @@
+# SPDX-License-Identifier: MIT
+import gc
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy
+import pytest
+
+import sharc
+
+
+@pytest.fixture
+def heap():
+    heap = sharc.Heap()
+    yield heap
+    gc.collect()
+    heap.sync()
+    heap.check()
+    assert heap.stats()["objects"] == 0
+
+
+def through(heap, value):
+    queue = heap.queue(1)
+    queue.send(value)
+    return queue.receive()
+
+
+def test_brings_its_own_keeper(heap):
+    assert heap.host == "keeper"
+    assert os.access(Path(sharc.__file__).parent / "sharc/sharc-keeper", os.X_OK)
+
+
+@pytest.mark.parametrize("value", [0, -2**63, 2**63 - 1, 1.5, 2.0, "", "a\0é" * 99, (1, (None,))])
+def test_values_come_back(heap, value):
+    assert repr(through(heap, value)) == repr(value)
+
+
+@pytest.mark.parametrize("value, error", [
+    (2**63, OverflowError), ([1], TypeError), (("long enough to be an object", {}), TypeError),
+    (None, OSError), (numpy.array([object()]), TypeError)])
+def test_bad_values_are_refused(heap, value, error):
+    with pytest.raises(error):
+        heap.queue(1).send(value)
+
+
+def test_view_keeps_its_buffer_and_heap_alive():
+    buffer = sharc.Heap().alloc(16)
+    weak, view = sharc.Weak(buffer), numpy.frombuffer(buffer, "u1")
+    del buffer
+    view[:] = 7
+    assert bytes(weak()) == b"\7" * 16
+    del view
+    assert weak() is None
+
+
+def test_arrays_and_their_slices_are_not_copied(heap):
+    array = heap.array((4, 6), [("x", "<f4"), ("y", "<i8")])
+    through(heap, array[1:, ::-2])["y"] = 5
+    assert array["y"].sum() == 45 and array["y"][1, 5] == 5
+    plain = numpy.arange(12).reshape(3, 4).T
+    assert (through(heap, plain) == plain).all()
+    assert bytes(through(heap, b"bytes")) == b"bytes"
+
+
+def test_names_and_ids(heap):
+    buffer = heap.alloc(1)
+    heap.publish("cache", buffer, weak=True, exclusive=True)
+    with pytest.raises(FileExistsError):
+        heap.publish("cache", buffer, exclusive=True)
+    assert heap.lookup("cache") == heap.from_id(buffer.id) == buffer
+    del buffer
+    with pytest.raises(KeyError):
+        heap.lookup("cache", timeout=0.01)
+    with pytest.raises(FileNotFoundError):
+        sharc.Heap("no such heap", create=False)
+    with pytest.raises(MemoryError):
+        sharc.Heap(max_bytes=1 << 20).alloc(1 << 21)
+    with pytest.raises(TypeError):
+        pickle.dumps(heap.alloc(1))
+
+
+def test_waiting_lets_other_threads_run(heap):
+    queue = heap.queue(1)
+    with pytest.raises(TimeoutError):
+        queue.receive(timeout=0.01)
+    sender = threading.Timer(0.05, lambda: (queue.send(1), queue.send(2), queue.shutdown()))
+    sender.start()
+    assert list(queue) == [1, 2]
+    sender.join()
+    with pytest.raises(BrokenPipeError):
+        queue.send(3)
+
+
+def test_waiting_obeys_ctrl_c(heap):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        heap.queue(1).receive()
+
+
+def double_and_answer(heap, array, pipe):
+    array *= 2
+    answer = heap.array(3, "i8")
+    answer[:] = array.sum()
+    pipe.send(answer)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_objects_outlive_a_sender_under_multiprocessing(heap, method):
+    context = multiprocessing.get_context(method)
+    array = heap.array(1000, "i8")
+    array[:] = 1
+    ours, theirs = context.Pipe()
+    child = context.Process(target=double_and_answer, args=(heap, array, theirs))
+    child.start()
+    child.join()
+    heap.sync()
+    assert child.exitcode == 0 and array[0] == 2
+    assert list(ours.recv()) == [2000] * 3
+
+
+def test_loader_example_survives_its_kills():
+    example = Path(__file__).parents[2] / "examples/loader.py"
+    output = subprocess.check_output([sys.executable, example], text=True)
+    assert output.startswith("200 batches") and output.endswith(" 0 objects remain\n")
