@@ -73,7 +73,8 @@ static int count_change(struct heap *heap, u64 object, u64 *word, const struct c
 		old = side_count(heap, object, isa);
 		total = (isa >> heap->rc_shift) + old;
 		total += isa & SHARC_ISA_PINNED ? 0 : change->delta;
-		if ((s64)total < 0)
+		/* A scribbled isa can claim a side count that is not there. */
+		if ((s64)total < 0 || (!total && (change->delta >= 0 || isa & SHARC_ISA_PINNED)))
 			break;
 		side = side_share(heap, change, isa, old, total);
 		result = -ENOMEM;
