@@ -325,7 +325,7 @@ hot_inline void *load_unheld(const sharc_heap *heap, const uint64_t *field, u64 
 {
 	struct seat *seat = heap->seats[sharc__self.slot];
 	u64 at = bits & (SHARC_TAGGED | SHARC_OFFSET_MASK), isa, old;
-	char *object = heap->base + at;
+	char *object = heap->base + (bits & SHARC_OFFSET_MASK);
 
 	if (unlikely(!seat || load(&heap->attentive) || SHARC_AUX_OF(at) >= heap->size))
 		return long_way(field);

@@ -125,15 +125,16 @@ void *sharc_lookup_wait(sharc_heap *heap, const char *name, int timeout_ms)
 	struct sleep sleep = { .timeout_ms = timeout_ms };
 	void *value = sharc_lookup(heap, name);
 
-	while (!value && errno == ENOENT) {
+	if (value || errno != ENOENT)
+		return value;
+	for (;;) {
 		uint32_t ticket = sharc__sleep_prepare(name_sleepers(heap));
 
 		value = sharc__lookup(heap, name);
-		if (!value && errno == ENOENT &&
+		if (value || errno != ENOENT ||
 		    sharc__sleep(&sleep, name_sleepers(heap), ticket, "for the name"))
-			break;
+			return value;
 	}
-	return value;
 }
 
 uint64_t sharc_id(void *object)

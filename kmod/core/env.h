@@ -47,7 +47,7 @@ typedef __s64 s64;
 #define max_t(type, a, b) evaluate_once(MAX, type, a, b)
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
-#define __printf(text, arguments) __attribute__((format(printf, text, arguments)))
+#define __printf(text, arguments) __attribute((format(printf, text, arguments)))
 
 #define shared_load(word) __atomic_load_n(word, __ATOMIC_ACQUIRE)
 #define shared_store(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)

@@ -73,6 +73,9 @@ template <class T> constexpr bool is_plain()
 	return false;
 }
 
+template <class T, class = void> constexpr bool is_field = false;
+template <class T> constexpr bool is_field<T, std::void_t<decltype(T::strong)>> = true;
+
 template <class T, class = void> constexpr std::tuple<> fields_of{};
 template <class T> constexpr auto fields_of<T, std::void_t<decltype(T::fields)>> = T::fields;
 
@@ -199,11 +202,13 @@ template <class T> class weak
 	sharc_weak variable{};
 };
 
-/* A member of a shared type.  It cannot be copied, since that would not count. */
+/* A member of a shared type.  A copy would not count, so none can be put in a heap. */
 template <class T, bool Strong> class field
 {
       public:
 	field() = default;
+	field(const field &) = default;
+	field &operator=(const field &) = delete;
 
 	field &operator=(const ref<T> &value)
 	{
@@ -225,9 +230,6 @@ template <class T, bool Strong> class field
 	static constexpr bool strong = Strong;
 
       private:
-	field(const field &) = default;
-	field &operator=(const field &) = default;
-
 	std::conditional_t<Strong, sharc_strong, sharc_weak> word{};
 };
 
@@ -331,6 +333,13 @@ class heap
 
 template <class T, class... Arguments> ref<T> make(const heap &in, Arguments &&...arguments)
 {
+	[[maybe_unused]] constexpr bool has_fields =
+		std::tuple_size_v<decltype(detail::fields_of<T>)>;
+
+	static_assert(!((detail::is_field<std::decay_t<Arguments>> ||
+			 (has_fields && std::is_same_v<std::decay_t<Arguments>, T>)) ||
+			...),
+		      "a field cannot be copied; assign what it loads");
 	ref<T> result = ref<T>::adopt(detail::check(sharc_new(in.class_of<T>())));
 
 	new (result.get()) T{ std::forward<Arguments>(arguments)... };

@@ -17,7 +17,7 @@ rig:
 test-fuzz: rig ## fuzz the core's commands over a hostile heap, for FUZZ_RUNS inputs
 	@mkdir -p $(O)/rig/corpus
 	$(O)/rig/fuzz -runs=$(FUZZ_RUNS) -max_len=160 -len_control=0 -timeout=20 -verbosity=0 -print_funcs=0 \
-		-artifact_prefix=$(O)/rig/ -print_final_stats=1 $(FUZZ_FLAGS) $(O)/rig/corpus
+		-artifact_prefix=$(O)/rig/ -print_final_stats=1 $(FUZZ_FLAGS) $(O)/rig/corpus tests/core/crashes
 
 test-starve: rig ## fail each allocation of the core in turn
 	$(O)/rig/starve

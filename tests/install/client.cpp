@@ -36,7 +36,7 @@ struct dynamic {
 };
 
 static_assert(sizeof(sharc::ref<node>) == sizeof(node *) && sizeof(sharc::strong_field<node>) == 8);
-static_assert(!sharc::shareable<dynamic>);
+static_assert(!std::is_copy_assignable_v<node> && !sharc::shareable<dynamic>);
 
 static uint64_t objects(const sharc::heap &heap)
 {

@@ -221,8 +221,11 @@ TEST(event_loop_runs_the_finalizers_of_the_dead, .once = true)
 TEST(event_and_lookup_wait_for_a_name, .once = true)
 {
 	struct child child;
+	uint64_t start = now_ms();
 
-	assert_null_errno(sharc_lookup_wait(heap, "late", 20), ETIMEDOUT);
+	/* Longer than one bounded sleep. */
+	assert_null_errno(sharc_lookup_wait(heap, "late", 60), ETIMEDOUT);
+	assert_in_range(now_ms() - start, 60, UINT64_MAX);
 	assert_in_range(sharc_watch_name(heap, "late", "first"), 0, INT_MAX);
 	if (in_child(&child)) {
 		assert_ptr_equal(sharc_lookup_wait(heap, "late", -1), sharc_int(2, NULL));

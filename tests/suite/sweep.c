@@ -16,6 +16,7 @@
 
 #define QUICK_POINTS 16
 #define QUICK_STEPS 2500
+#define LOOP_ROUNDS 32
 #define MAX_STEPS 200000
 
 /* The address of each instruction of the operation. */
@@ -206,18 +207,31 @@ static size_t stop_after(sharc_heap *heap, const struct scene *scene, size_t ste
 	return taken;
 }
 
+/* The scan of a page goes round a thousand times, and each round is like the last. */
+static bool is_deep_in_a_loop(size_t step)
+{
+	size_t rounds = 0;
+
+	for (size_t before = 0; before < step; before++)
+		rounds += path[before] == path[step];
+	return path[step] && rounds >= LOOP_ROUNDS;
+}
+
 void sweep(sharc_heap *heap, const struct scene *scene)
 {
 	size_t length = stop_after(heap, scene, scaled(QUICK_STEPS, MAX_STEPS), RECORD);
-	size_t stride = scaled(1 + length / QUICK_POINTS, 1);
+	size_t stride = scaled(1 + length / QUICK_POINTS, 1), points = 0;
 
 	assert_in_range(length, 10, MAX_STEPS - 1);
 	for (size_t at = rand_r(&suite.seed) % stride; at < length; at += stride) {
+		if (is_deep_in_a_loop(at))
+			continue;
+		points++;
 		/* Every point has a kill; a quick run tries only one variant. */
 		if (suite.thorough)
 			stop_after(heap, scene, at, at & REPLACE);
 		stop_after(heap, scene, at, rand_r(&suite.seed) % VARIANTS);
 	}
 	if (suite.thorough)
-		print_message("stopped at each of %zu instructions\n", length);
+		print_message("stopped at %zu points of %zu\n", points, length);
 }

@@ -3,6 +3,8 @@
 #ifndef KEEPER_H
 #define KEEPER_H
 
+#include <sys/queue.h>
+
 #include <core/core.h>
 
 #include "../../lib/wire.h"
@@ -11,6 +13,7 @@
 struct source {
 	int fd;
 	void (*ready)(struct source *source);
+	LIST_ENTRY(source) link;
 };
 
 struct session {

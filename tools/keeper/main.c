@@ -13,12 +13,17 @@
 struct keeper keeper = { .listener.fd = -1, .work_at = U64_MAX, .probe_at = U64_MAX };
 
 static int epoll_fd;
+/* Otherwise only the kernel would know of them, and a leak checker could not. */
+static LIST_HEAD(, source) sources;
 
 int source_add(struct source *source)
 {
 	struct epoll_event event = { .events = EPOLLIN, .data.ptr = source };
 
-	return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, source->fd, &event) ? -ENOMEM : 0;
+	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, source->fd, &event))
+		return -ENOMEM;
+	LIST_INSERT_HEAD(&sources, source, link);
+	return 0;
 }
 
 void source_close(struct source *source)
@@ -26,7 +31,8 @@ void source_close(struct source *source)
 	if (source->fd < 0)
 		return;
 	/* A client may still have this very file open. */
-	epoll_ctl(epoll_fd, EPOLL_CTL_DEL, source->fd, NULL);
+	if (!epoll_ctl(epoll_fd, EPOLL_CTL_DEL, source->fd, NULL))
+		LIST_REMOVE(source, link);
 	close(source->fd);
 	source->fd = -1;
 }

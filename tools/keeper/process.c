@@ -97,7 +97,7 @@ int process_identify(struct process *process, struct descriptors *fds, pid_t pid
 {
 	if (fds->count != 2)
 		return -EINVAL;
-	process->pidfd = (struct source){ fds->fd[0], exited };
+	process->pidfd = (struct source){ fds->fd[0], .ready = exited };
 	process->canary = fds->fd[1];
 	fds->count = 0;
 	process->pid = pid;

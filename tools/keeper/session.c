@@ -34,7 +34,9 @@ struct session *session_add(int fd, int role)
 	struct session *session = malloc(sizeof(*session));
 
 	if (session) {
-		*session = (struct session){ { fd, serve }, role, .by_name = role <= BY_NAME };
+		*session = (struct session){ { fd, .ready = serve },
+					     role,
+					     .by_name = role <= BY_NAME };
 		if (!fcntl(fd, F_SETFL, O_NONBLOCK) && !source_add(&session->source))
 			return session;
 	}
@@ -104,7 +106,8 @@ static int create_heap(const struct sharc_open *open, u32 flags)
 
 	if (!(flags & SHARC_OPEN_CREATE))
 		return -ENOENT;
-	keeper.listener = (struct source){ socket(AF_UNIX, SOCK_SEQPACKET, 0), accept_by_name };
+	keeper.listener =
+		(struct source){ socket(AF_UNIX, SOCK_SEQPACKET, 0), .ready = accept_by_name };
 	if (keeper.listener.fd < 0 ||
 	    bind(keeper.listener.fd, (struct sockaddr *)&address, length) ||
 	    getrandom(&seed, sizeof(seed), GRND_INSECURE) < 0)
@@ -196,7 +199,7 @@ static int op_expose(struct call *call)
 
 	if (!listener)
 		return call->in.count == 1 ? -ENOMEM : -EINVAL;
-	*listener = (struct source){ call->in.fd[0], accept_invited };
+	*listener = (struct source){ call->in.fd[0], .ready = accept_invited };
 	error = start_listening(listener);
 	if (error)
 		free(listener);

@@ -31,7 +31,7 @@ def _redeem(heap: Heap, ticket: str) -> Any:
     return value
 
 
-def _reduce(value: Object) -> tuple[Any, ...]:
+def _reduce(value: Object) -> Any:
     """A name holds the object in transit, so it outlives a sender that exits first."""
     ticket = f"python.ticket.{os.urandom(12).hex()}"
     value.heap.publish(ticket, value)
