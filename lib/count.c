@@ -246,12 +246,13 @@ static out_of_line void release_last(const sharc_heap *heap, void *object, __u64
 
 void sharc_release(void *object)
 {
-	const struct region *region = region_of(object);
+	const struct region *region;
 	__u64 *entry;
 	u64 old, paid;
 
 	if (unlikely((uintptr_t)object >> ADDRESS_BITS))
 		return sharc__is_tagged(object) ? (void)0 : release_slow(object);
+	region = region_of(object);
 	if (unlikely(!region->entries))
 		return object ? release_slow(object) : (void)0;
 	entry = entry_in(region, object);

@@ -4,7 +4,6 @@
 #include <linux/membarrier.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -75,7 +74,7 @@ static void free_heap(sharc_heap *heap)
 	sharc__free_events(heap, false);
 	sharc__trace_stop(heap);
 	sharc__free_classes(heap);
-	munmap(heap, sizeof(*heap));
+	sharc__free_handle(heap);
 }
 
 static int set_up(sharc_heap *heap, const struct descriptors *fds)
@@ -109,9 +108,8 @@ static int attach(const struct address *address, unsigned int flags,
 
 	if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0))
 		return sharc__fail(errno, "the kernel or a seccomp filter refuses membarrier()");
-	heap = mmap(NULL, sizeof(*heap), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-		    0);
-	if (heap == MAP_FAILED)
+	heap = calloc(1, sizeof(*heap));
+	if (!heap)
 		return sharc__fail(ENOMEM, "no memory for a heap's handle");
 	heap->link.config.max_bytes = options->max_bytes;
 	heap->link.config.rc_bits = options->inline_rc_bits;

@@ -55,10 +55,10 @@ enum builtin {
 #define ASSOC_SYSTEM SHARC_BIND_SYSTEM
 
 struct sharc_heap {
-	/* A fork wipes these pages.  The gaps are as in struct seat. */
-	char gap_before[0x700];
+	/* A fork wipes the pages that these are in.  The odd sizes are as in struct seat. */
+	char gap_before[LARGEST_PAGE + 0x700];
 	struct seat *seats[SLOTS];
-	char gap_after[LARGEST_PAGE - 0x200];
+	char gap_after[LARGEST_PAGE + 0xe00];
 
 	char *base;
 	const char *tables;
@@ -203,6 +203,7 @@ int sharc__map_heap(sharc_heap *heap, const struct descriptors *fds);
 int sharc__map_ledger(sharc_heap *heap, const struct descriptors *fds);
 void sharc__map_inherit(sharc_heap *heap, bool inherit);
 void sharc__unmap_heap(sharc_heap *heap);
+void sharc__free_handle(sharc_heap *heap);
 
 hot_inline struct sharc_header *header_of(const void *object)
 {

@@ -5,6 +5,7 @@
  * A child gets neither unless fork.c arranges it, so one made by _Fork() or
  * clone() can do nothing to its parent's references.
  */
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -20,11 +21,10 @@ sharc_heap *sharc_heap_of(const void *address)
 	return heap_of(address);
 }
 
-static int wipe_table_on_fork(void)
+/* For memory that has a margin of LARGEST_PAGE on both sides. */
+static int advise_around(const void *memory, size_t size, int advice)
 {
-	uintptr_t start = (uintptr_t)sharc__regions.table & -LARGEST_PAGE;
-
-	return madvise((void *)start, sizeof(sharc__regions.table) + LARGEST_PAGE, MADV_WIPEONFORK);
+	return madvise((void *)((uintptr_t)memory & -LARGEST_PAGE), size + LARGEST_PAGE, advice);
 }
 
 static void set_regions(const sharc_heap *heap, struct region region)
@@ -90,8 +90,8 @@ int sharc__map_heap(sharc_heap *heap, const struct descriptors *fds)
 
 	heap->size = config->arena_size;
 	heap->page_size = getpagesize();
-	if (wipe_table_on_fork() ||
-	    madvise(heap, sizeof(heap->seats) + LARGEST_PAGE, MADV_WIPEONFORK))
+	if (advise_around(sharc__regions.table, sizeof(sharc__regions.table), MADV_WIPEONFORK) ||
+	    advise_around(heap->seats, sizeof(heap->seats), MADV_WIPEONFORK))
 		return -errno;
 	heap->base = reserve_arena(heap->size);
 	if (!heap->base || !map_part(heap, fds, SHARC_MAP_ARENA, heap->base, heap->size))
@@ -122,4 +122,10 @@ void sharc__unmap_heap(sharc_heap *heap)
 		munmap((void *)heap->tables, heap->link.config.tables_size);
 	if (heap->ledger)
 		munmap(heap->ledger, heap->link.config.ledger_size);
+}
+
+void sharc__free_handle(sharc_heap *heap)
+{
+	advise_around(heap->seats, sizeof(heap->seats), MADV_KEEPONFORK);
+	free(heap);
 }

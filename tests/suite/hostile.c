@@ -192,7 +192,8 @@ TEST(module_has_tracepoints_on_the_cold_path, .once = true, .host = "module",
 	struct child child;
 	char *trace;
 
-	shell(0, "echo 1 >/sys/kernel/tracing/events/sharc/enable");
+	/* Recording command names would patch the scheduler; see tests/guest/init. */
+	shell(0, "cd /sys/kernel/tracing; echo 0 >options/record-cmd; echo 1 >events/sharc/enable");
 	retain_times(node, 5);
 	assert_ok(sharc_weak_store(&holder->back, node));
 	release_times(node, 6);
