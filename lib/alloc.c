@@ -102,6 +102,8 @@ static void *make_large(struct seat *seat, const sharc_class *cls, size_t size, 
 	if (error)
 		return out_of_room(seat->heap, error, size);
 	object = seat->base + cmd.object;
+	/* The host has ordered this after the span's last user; this shows that to a race detector. */
+	(void)load(isa_of(object));
 	if (must_populate() && madvise(object, size, MADV_POPULATE_WRITE)) {
 		/* It was never the caller's, so it is not finalized. */
 		__atomic_or_fetch(isa_of(object), SHARC_ISA_FINALIZED, __ATOMIC_SEQ_CST);

@@ -76,6 +76,7 @@ static void become_daemon(void)
 	if (pid)
 		_exit(pid < 0);
 	prctl(PR_SET_NAME, "sharc-keeper");
+	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGTERM, SIG_DFL);
 	sigemptyset(&none);
