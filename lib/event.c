@@ -199,7 +199,7 @@ static int add_watch(sharc_heap *heap, unsigned int type, void *context, sharc_q
 	if (result > 0) {
 		watch = &heap->events->watches[result];
 		*watch = (struct watch){ watch->number, type, context, .queue = queue };
-		if (queue) {
+		if (!cmd) {
 			list_watch(heap->events, result);
 			eventfd_write(heap->events->fd, SIGNAL_OWN);
 			result = watch->number;

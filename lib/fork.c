@@ -45,14 +45,12 @@ static void before_fork(void)
 	pthread_mutex_lock(&sharc__events_lock);
 	pthread_mutex_lock(&sharc__trace_lock);
 	pthread_mutex_lock(&sharc__lock);
-	for_each_attached(heap)
-	{
+	for_each_attached(heap) {
 		__atomic_or_fetch(&ledger_of(heap)->pause, SHARC_PAUSE_FORK, __ATOMIC_SEQ_CST);
 		wait_for_threads(heap);
 	}
 	sharc__bias_suspend();
-	for_each_attached(heap)
-	{
+	for_each_attached(heap) {
 		struct descriptors fds = { 0 };
 		struct sharc_cmd cmd = { 0 };
 		int error = sharc__link_call(&heap->link, SHARC_OP_FORK, &cmd, &fds);
@@ -76,8 +74,7 @@ static void in_parent(void)
 	int saved = errno;
 
 	sharc__bias_resume(false);
-	for_each_attached(heap)
-	{
+	for_each_attached(heap) {
 		heap->forking = false;
 		if (heap->unborn >= 0)
 			syscall(SYS_close, heap->unborn);

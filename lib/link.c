@@ -40,11 +40,11 @@ int sharc__link_adopt(struct link *link, int fd)
 
 	/* A program that started without stdin or stdout may yet dup2() onto them. */
 	link->fd = fd > STDERR_FILENO ? fd : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	error = link->fd < 0 || fstat(link->fd, &file) ? errno : 0;
+	error = errno;
 	if (link->fd != fd)
 		close(fd);
-	if (error)
-		return -error;
+	if (link->fd < 0 || fstat(link->fd, &file))
+		return error == EMFILE ? -EMFILE : -EBADF;
 	link->device = file.st_dev;
 	link->inode = file.st_ino;
 	link->broken = 0;
@@ -96,7 +96,7 @@ int sharc__link_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 	return error;
 }
 
-int sharc__link_fail(const struct link *link, int error, const char *what)
+int(sharc__link_fail)(const struct link *link, int error, const char *what)
 {
 	const char *cause;
 

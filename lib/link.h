@@ -10,6 +10,7 @@
 
 #include <uapi/sharc.h>
 
+#include "report.h"
 #include "wire.h"
 
 #pragma GCC visibility push(hidden)
@@ -71,6 +72,7 @@ int sharc__link_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 		     struct descriptors *fds);
 /* Reports that "cannot @what", with the cause that @error stands for. */
 int sharc__link_fail(const struct link *link, int error, const char *what);
+#define sharc__link_fail(...) surely_negative((sharc__link_fail)(__VA_ARGS__))
 /* Visits the hosts that SHARC_HOST allows, as their list() does. */
 int sharc__link_list(int (*visit)(struct link *link, void *context), void *context);
 

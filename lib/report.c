@@ -37,7 +37,7 @@ __attribute__((format(printf, 2, 3))) static void print_line(char line[LINE_SIZE
 	va_end(arguments);
 }
 
-int sharc__fail(int error, const char *format, ...)
+int(sharc__fail)(int error, const char *format, ...)
 {
 	struct thread *self = &sharc__self;
 	va_list arguments;
@@ -50,8 +50,8 @@ int sharc__fail(int error, const char *format, ...)
 	if (self->error)
 		format_line(self->error, format, arguments);
 	va_end(arguments);
-	errno = error;
-	return -error;
+	errno = error > 0 ? error : EIO;
+	return -errno;
 }
 
 const char *sharc_error(void)

@@ -50,11 +50,7 @@ int process_attach(struct session *session)
 
 int process_fork(struct process *parent, struct session *child)
 {
-	int error = add(child, parent);
-
-	if (!error)
-		memcpy(child->process->comm, parent->comm, sizeof(parent->comm));
-	return error;
+	return add(child, parent);
 }
 
 void process_end(struct process *process)
@@ -138,15 +134,16 @@ void process_probe(void)
 	struct process *process;
 
 	keeper.probe_at = U64_MAX;
-	for_each_living(process) if (!process->session) probe(process);
+	for_each_living(process)
+		if (!process->session)
+			probe(process);
 }
 
 void process_poll(bool all)
 {
 	struct process *process;
 
-	for_each_living(process)
-	{
+	for_each_living(process) {
 		if (is_over(process))
 			process_end(process);
 		else if (!all)

@@ -92,24 +92,26 @@ static const char *add_root(struct graph *graph, const char *kind, const char *t
 static void build(struct graph *graph)
 {
 	const struct snapshot *snapshot = graph->snapshot;
+	g_autofree const char **process_ids = g_new0(const char *, snapshot->processes.count + 1);
 	const char *all_names = NULL;
 
 	for (uint32_t i = 0; i < snapshot->objects.count; i++)
 		add_object(graph, i);
 	EACH(process, snapshot->processes)
-	add_root(graph, "process", process_label(process));
+		process_ids[process - snapshot->processes.at] =
+			add_root(graph, "process", process_label(process));
 	EACH(hold, snapshot->holds)
-	add_arrow(graph, graph->roots.at[hold->process].id, hold->object, false, hold->held, NULL);
+		add_arrow(graph, process_ids[hold->process], hold->object, false, hold->held, NULL);
 	if (graph->by_class && snapshot->names.count > MAX_NAME_NODES)
 		all_names = add_root(graph, "name", text("%u names", snapshot->names.count));
 	EACH(name, snapshot->names)
-	if (name->to != NONE)
-		add_arrow(graph, all_names ?: add_root(graph, "name", name->name), name->to,
-			  name->weak, 1, NULL);
+		if (name->to != NONE)
+			add_arrow(graph, all_names ?: add_root(graph, "name", name->name), name->to,
+				  name->weak, 1, NULL);
 	EACH(edge, snapshot->edges)
-	if (edge->from != NONE && edge->to != NONE)
-		add_arrow(graph, graph->groups[group_of(graph, edge->from)].id, edge->to,
-			  !edge_owns(edge), 1, edge);
+		if (edge->from != NONE && edge->to != NONE)
+			add_arrow(graph, graph->groups[group_of(graph, edge->from)].id, edge->to,
+				  !edge_owns(edge), 1, edge);
 }
 
 /* Graphviz reads backslash escapes and HTML entities even inside quotes. */
@@ -161,7 +163,7 @@ static void print(const struct graph *graph, size_t groups)
 	TABLE("nodes", NULL, { "id", TEXT }, { "kind", TEXT }, { "title", TEXT },
 	      { "object", TEXT }, { "objects", COUNT }, { "bytes", BYTES }, { "leaked", COUNT });
 	EACH(root, graph->roots)
-	print_node(graph, root);
+		print_node(graph, root);
 	for (size_t i = 0; i < groups; i++)
 		if (graph->groups[i].objects)
 			print_node(graph, &graph->groups[i]);
@@ -186,7 +188,8 @@ int command_graph(char **arguments)
 	if (options.group && strcmp(options.group, "object") && strcmp(options.group, "class"))
 		die(EXIT_USAGE, "--by takes object or class");
 	graph.snapshot = snapshot = snapshot_for_leaks(observe(arguments[0]));
-	graph.leaks = leaks = find_leaks(snapshot);
+	leaks = find_leaks(snapshot);
+	graph.leaks = leaks;
 	graph.by_class =
 		options.group ? *options.group == 'c' : snapshot->objects.count > MAX_OBJECT_NODES;
 	groups = graph.by_class ? 2 * snapshot->classes.count : snapshot->objects.count;

@@ -97,8 +97,7 @@ static void hang(const struct snapshot *snapshot, uint32_t *leak)
 	while (todo.count) {
 		uint32_t from = todo.at[--todo.count];
 
-		EACH_EDGE(edge, snapshot, from)
-		{
+		EACH_EDGE(edge, snapshot, from) {
 			if (edge_owns(edge) && is_lost(snapshot, edge->to) &&
 			    leak[edge->to] == NONE) {
 				leak[edge->to] = leak[from];
@@ -144,15 +143,14 @@ struct snapshot *snapshot_for_leaks(struct link *link)
 
 	find_keepers(snapshot);
 	EACH(object, snapshot->objects)
-	if (object->kept_by == KEPT_BY_NOBODY)
-		*APPEND(lost) = object->at;
+		if (object->kept_by == KEPT_BY_NOBODY)
+			*APPEND(lost) = object->at;
 	if (!lost.count)
 		return snapshot;
 	snapshot_free(snapshot);
 	snapshot = snapshot_take(link);
 	find_keepers(snapshot);
-	EACH(object, snapshot->objects)
-	{
+	EACH(object, snapshot->objects) {
 		while (next + 1 < lost.count && lost.at[next] < object->at)
 			next++;
 		if (object->kept_by == KEPT_BY_NOBODY && lost.at[next] != object->at)
@@ -193,8 +191,7 @@ static void report_cures(const struct snapshot *snapshot, const struct leaks *le
 	g_autoptr(GHashTable) by_place = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) cures = g_ptr_array_new_with_free_func(g_free);
 
-	EACH(edge, snapshot->edges)
-	{
+	EACH(edge, snapshot->edges) {
 		struct cure *cure;
 		uint64_t place;
 		void *key;

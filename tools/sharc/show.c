@@ -41,7 +41,7 @@ static void report_summary(const struct snapshot *snapshot, uint32_t index, bool
 	uint64_t in_isa = object->isa >> (64 - snapshot->config.rc_bits), spare = 0;
 
 	EACH(hold, snapshot->holds)
-	spare += hold->object == index ? hold->paid - hold->held : 0;
+		spare += hold->object == index ? hold->paid - hold->held : 0;
 	fact("object", HEX, N(object->at));
 	fact("class", TEXT, T(class_of(snapshot, index)->name));
 	fact("size", BYTES, N(object->size));
@@ -61,9 +61,9 @@ static void report_holders(const struct snapshot *snapshot, uint32_t index)
 
 	TABLE("holders", "Held by", { "pid", COUNT }, { "command", TEXT }, { "references", COUNT });
 	EACH(hold, snapshot->holds)
-	if (hold->object == index && has_room(&rows))
-		ROW(N(snapshot->processes.at[hold->process].pid),
-		    T(snapshot->processes.at[hold->process].comm), N(hold->held));
+		if (hold->object == index && has_room(&rows))
+			ROW(N(snapshot->processes.at[hold->process].pid),
+			    T(snapshot->processes.at[hold->process].comm), N(hold->held));
 	end_listing(rows);
 }
 
@@ -79,12 +79,12 @@ static void report_referrers(const struct snapshot *snapshot, uint32_t index)
 	TABLE("referrers", "Referred to by", { "from", TEXT }, { "through", TEXT },
 	      { "kind", TEXT });
 	EACH(name, snapshot->names)
-	if (name->to == index && has_room(&rows))
-		ROW(T(name->name), T("name"), T(name->weak ? "weak" : "strong"));
+		if (name->to == index && has_room(&rows))
+			ROW(T(name->name), T("name"), T(name->weak ? "weak" : "strong"));
 	EACH(edge, snapshot->edges)
-	if (edge->to == index && has_room(&rows))
-		ROW(T(origin_label(snapshot, edge)), T(edge_label(snapshot, edge)),
-		    T(edge_kinds[edge->kind]));
+		if (edge->to == index && has_room(&rows))
+			ROW(T(origin_label(snapshot, edge)), T(edge_label(snapshot, edge)),
+			    T(edge_kinds[edge->kind]));
 	end_listing(rows);
 }
 
@@ -95,9 +95,9 @@ static void report_edges(const struct snapshot *snapshot, uint32_t index, bool a
 	TABLE(associations ? "associations" : "fields", associations ? "Associations" : "Fields",
 	      { "place", TEXT }, { "kind", TEXT }, { "value", TEXT });
 	EACH_EDGE(edge, snapshot, index)
-	if ((edge->kind >= EDGE_ASSOCIATION) == associations && has_room(&rows))
-		ROW(T(edge_label(snapshot, edge)), T(edge_kinds[edge->kind]),
-		    T(value_label(snapshot, edge->to, edge->bits)));
+		if ((edge->kind >= EDGE_ASSOCIATION) == associations && has_room(&rows))
+			ROW(T(edge_label(snapshot, edge)), T(edge_kinds[edge->kind]),
+			    T(value_label(snapshot, edge->to, edge->bits)));
 	end_listing(rows);
 }
 
@@ -131,8 +131,7 @@ static void search_backwards(struct search *search)
 	g_autofree uint32_t *first = g_new0(uint32_t, snapshot->objects.count);
 	g_autofree uint32_t *next = g_new(uint32_t, snapshot->edges.count + 1);
 
-	EACH(edge, snapshot->edges)
-	{
+	EACH(edge, snapshot->edges) {
 		if (edge_owns(edge) && edge->from != NONE) {
 			next[edge - snapshot->edges.at + 1] = first[edge->to];
 			first[edge->to] = edge - snapshot->edges.at + 1;
@@ -199,17 +198,17 @@ static GArray *find_roots(const struct search *search)
 	g_array_append_vals(roots, &(struct root){ .rank = search->rank[object], __VA_ARGS__ }, \
 			    !!search->rank[object])
 	EACH(hold, snapshot->holds)
-	ADD_ROOT(hold->object, .references = hold->held,
-		 .process = &snapshot->processes.at[hold->process]);
+		ADD_ROOT(hold->object, .references = hold->held,
+			 .process = &snapshot->processes.at[hold->process]);
 	EACH(name, snapshot->names)
-	if (name->to != NONE && !name->weak)
-		ADD_ROOT(name->to, .references = 1, .name = name->name);
+		if (name->to != NONE && !name->weak)
+			ADD_ROOT(name->to, .references = 1, .name = name->name);
 	EACH(edge, snapshot->edges)
-	if (edge->from == NONE && edge_owns(edge))
-		ADD_ROOT(edge->to, .references = 1);
+		if (edge->from == NONE && edge_owns(edge))
+			ADD_ROOT(edge->to, .references = 1);
 	EACH(index, search->found)
-	if (snapshot->objects.at[*index].isa & SHARC_ISA_PINNED)
-		ADD_ROOT(*index, .references = 0);
+		if (snapshot->objects.at[*index].isa & SHARC_ISA_PINNED)
+			ADD_ROOT(*index, .references = 0);
 	g_array_sort(roots, nearest_first);
 	return roots;
 }

@@ -41,8 +41,7 @@ unsigned int count_traced(const struct snapshot *snapshot, uint64_t totals[TRACE
 {
 	unsigned int traced = 0;
 
-	EACH(process, snapshot->processes)
-	{
+	EACH(process, snapshot->processes) {
 		int fd = open_trace(snapshot, process);
 		uint64_t counts[TRACE_KINDS];
 
@@ -129,7 +128,7 @@ static int64_t balance_of(const site_list *sites, const char *function)
 	int64_t balance = 0;
 
 	EACH(site, *sites)
-	balance += strcmp(site->function, function) ? 0 : change_of(site);
+		balance += strcmp(site->function, function) ? 0 : change_of(site);
 	return balance;
 }
 
@@ -155,7 +154,7 @@ static void report_object(Dwfl *dwfl, int fd, const struct process *process, uin
 		*APPEND(sites) = site;
 	}
 	EACH(each, sites)
-	credit -= balance_of(&sites, each->function) < 0 ? change_of(each) : 0;
+		credit -= balance_of(&sites, each->function) < 0 ? change_of(each) : 0;
 	for (uint32_t i = sites.count; i--;) {
 		int64_t owed =
 			MIN(change_of(&sites.at[i]), balance_of(&sites, sites.at[i].function));
@@ -181,10 +180,10 @@ static bool report_process(const struct snapshot *snapshot, uint32_t process,
 	dwfl_linux_proc_report(dwfl, snapshot->processes.at[process].pid);
 	dwfl_report_end(dwfl, NULL, NULL);
 	EACH(hold, snapshot->holds)
-	for (size_t i = 0; hold->process == process && i < count; i++)
-		if (hold->object == objects[i])
-			report_object(dwfl, fd, &snapshot->processes.at[process],
-				      snapshot->objects.at[objects[i]].at);
+		for (size_t i = 0; hold->process == process && i < count; i++)
+			if (hold->object == objects[i])
+				report_object(dwfl, fd, &snapshot->processes.at[process],
+					      snapshot->objects.at[objects[i]].at);
 	dwfl_end(dwfl);
 	close(fd);
 	return true;

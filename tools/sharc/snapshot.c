@@ -140,7 +140,7 @@ static void link_edges(struct snapshot *snapshot)
 	if (count && edges[count - 1].kind >= EDGE_ASSOCIATION)
 		g_qsort_with_data(edges, count, sizeof(*edges), by_origin, NULL);
 	EACH(edge, snapshot->edges)
-	edge->to = target_of(snapshot, edge->bits);
+		edge->to = target_of(snapshot, edge->bits);
 	*APPEND(snapshot->objects) = (struct object){ 0 };
 	for (uint32_t index = 0; index < snapshot->objects.count; index++) {
 		while (next < count && edges[next].from < index)
@@ -223,8 +223,7 @@ uint32_t object_meant(const struct snapshot *snapshot, const char *word)
 	uint64_t number;
 	uint32_t found;
 
-	EACH(name, snapshot->names)
-	{
+	EACH(name, snapshot->names) {
 		if (strcmp(name->name, word))
 			continue;
 		if (name->to == NONE)
@@ -260,26 +259,26 @@ void find_keepers(struct snapshot *snapshot)
 {
 	index_list changed = { 0 };
 
-	EACH(object, snapshot->objects)
-	{
+	EACH(object, snapshot->objects) {
 		object->kept_by = KEPT_BY_NOBODY;
 		if (object->isa & SHARC_ISA_PINNED || !sharc_isa_live(object->isa))
 			keep(snapshot, &changed, object - snapshot->objects.at, KEPT_BY_MANY);
 	}
 	EACH(name, snapshot->names)
-	if (name->to != NONE && !name->weak)
-		keep(snapshot, &changed, name->to, KEPT_BY_MANY);
+		if (name->to != NONE && !name->weak)
+			keep(snapshot, &changed, name->to, KEPT_BY_MANY);
 	EACH(edge, snapshot->edges)
-	if (edge->from == NONE && edge_owns(edge))
-		keep(snapshot, &changed, edge->to, KEPT_BY_MANY);
+		if (edge->from == NONE && edge_owns(edge))
+			keep(snapshot, &changed, edge->to, KEPT_BY_MANY);
 	EACH(hold, snapshot->holds)
-	keep(snapshot, &changed, hold->object, hold->process);
+		keep(snapshot, &changed, hold->object, hold->process);
 	while (changed.count) {
 		uint32_t index = changed.at[--changed.count];
 
 		EACH_EDGE(edge, snapshot, index)
-		if (edge_owns(edge))
-			keep(snapshot, &changed, edge->to, snapshot->objects.at[index].kept_by);
+			if (edge_owns(edge))
+				keep(snapshot, &changed, edge->to,
+				     snapshot->objects.at[index].kept_by);
 	}
 	g_free(changed.at);
 }

@@ -20,14 +20,12 @@ int command_ps(char **arguments)
 	g_autofree struct usage *kept = g_new0(struct usage, snapshot->processes.count + 1);
 
 	find_keepers(snapshot);
-	EACH(hold, snapshot->holds)
-	{
+	EACH(hold, snapshot->holds) {
 		held[hold->process].objects++;
 		held[hold->process].references += hold->held;
 		held[hold->process].bytes += snapshot->objects.at[hold->object].size;
 	}
-	EACH(object, snapshot->objects)
-	{
+	EACH(object, snapshot->objects) {
 		if (object->kept_by < snapshot->processes.count) {
 			kept[object->kept_by].objects++;
 			kept[object->kept_by].bytes += object->size;
@@ -97,8 +95,8 @@ static void report_queues(const struct snapshot *snapshot)
 	g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
 
 	EACH(name, snapshot->names)
-	if (name->to != NONE && class_of(snapshot, name->to)->stride == 16)
-		g_hash_table_insert(names, GUINT_TO_POINTER(name->to), (char *)name->name);
+		if (name->to != NONE && class_of(snapshot, name->to)->stride == 16)
+			g_hash_table_insert(names, GUINT_TO_POINTER(name->to), (char *)name->name);
 	TABLE("queues", NULL, { "queue", HEX }, { "name", TEXT }, { "backlog", COUNT },
 	      { "capacity", COUNT });
 	for (uint32_t i = 0; i < snapshot->objects.count; i++) {
@@ -108,7 +106,7 @@ static void report_queues(const struct snapshot *snapshot)
 		if (class->stride != 16)
 			continue;
 		EACH_EDGE(edge, snapshot, i)
-		items += edge->kind == EDGE_STRONG;
+			items += edge->kind == EDGE_STRONG;
 		ROW(N(snapshot->objects.at[i].at),
 		    T(g_hash_table_lookup(names, GUINT_TO_POINTER(i))), N(items),
 		    N((snapshot->objects.at[i].size - class->size) / class->stride));
@@ -120,8 +118,7 @@ static void report_stripes(const struct snapshot *snapshot)
 {
 	uint64_t entries[2] = { 0 }, used[2] = { 0 }, fullest[2] = { 0 };
 
-	EACH(stripe, snapshot->stripes)
-	{
+	EACH(stripe, snapshot->stripes) {
 		for (int weak = 0; weak < 2; weak++) {
 			uint64_t count = weak ? stripe->weak : stripe->side;
 
