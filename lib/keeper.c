@@ -48,15 +48,17 @@ const char *sharc__keeper_program(void)
  */
 static int make_vital_signs(struct link *link, struct descriptors *fds)
 {
-	int pidfd = syscall(SYS_pidfd_open, getpid(), 0), canary;
+	int canary = memfd_create("sharc-canary", MFD_CLOEXEC | MFD_ALLOW_SEALING), pidfd;
 
-	if (pidfd < 0)
-		return -errno;
-	fds->fd[fds->count++] = pidfd;
-	canary = memfd_create("sharc-canary", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (canary < 0)
 		return -errno;
 	fds->fd[fds->count++] = canary;
+	/* Valgrind has no such call.  The other two signs then do, though not as promptly. */
+	pidfd = syscall(SYS_pidfd_open, getpid(), 0);
+	if (pidfd >= 0)
+		fds->fd[fds->count++] = pidfd;
+	else if (errno != ENOSYS)
+		return -errno;
 	link->canary = mmap(NULL, 1, PROT_NONE, MAP_SHARED, canary, 0);
 	if (link->canary != MAP_FAILED)
 		return madvise(link->canary, 1, MADV_DONTFORK) ? -errno : 0;

@@ -74,7 +74,7 @@ struct session *session_add(int fd, int role);
 /* process.c */
 int process_attach(struct session *session);
 int process_fork(struct process *parent, struct session *child);
-/* Takes the pidfd and the canary out of @fds. */
+/* Takes the canary, and the pidfd if there is one, out of @fds. */
 int process_identify(struct process *process, struct descriptors *fds, pid_t pid, u32 own_pid);
 void process_end(struct process *process);
 void process_hung_up(struct process *process);

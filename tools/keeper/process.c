@@ -91,15 +91,15 @@ static void read_comm(struct process *process)
 
 int process_identify(struct process *process, struct descriptors *fds, pid_t pid, u32 own_pid)
 {
-	if (fds->count != 2)
+	if (fds->count != 1 && fds->count != 2)
 		return -EINVAL;
-	process->pidfd = (struct source){ fds->fd[0], .ready = exited };
-	process->canary = fds->fd[1];
+	process->canary = fds->fd[0];
+	process->pidfd = (struct source){ fds->count > 1 ? fds->fd[1] : -1, .ready = exited };
 	fds->count = 0;
 	process->pid = pid;
 	process->client.pid = own_pid;
 	read_comm(process);
-	return source_add(&process->pidfd);
+	return process->pidfd.fd < 0 ? 0 : source_add(&process->pidfd);
 }
 
 static bool is_readable(int fd, short events)
