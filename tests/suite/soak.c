@@ -149,8 +149,9 @@ static void start(const struct graph *graph, struct child *workers, unsigned int
 
 	if (!in_child(&workers[index]))
 		return;
-	/* The supervisor needs the processor more. */
-	assert_return_code(nice(19), errno);
+	/* The supervisor needs the processor more; but beside other checks, this would starve. */
+	if (suite.thorough)
+		assert_return_code(nice(19), errno);
 	for (unsigned int i = threads; i--;) {
 		hands[i] = (struct hand){ graph, &graph->progress[index], .seed = seed + i };
 		if (i)
