@@ -30,7 +30,7 @@ hot_inline void *take_block(struct seat *seat, u64 bin, const sharc_class *cls, 
 	u64 at = seat->free[bin];
 	char *object = seat->base + at;
 
-	if (unlikely(at - 1 >= seat->size || !door_enter(door, at) || *isa_of(object))) {
+	if (unlikely(at - 1 >= seat->size || !door_enter(door, at) || load(isa_of(object)))) {
 		door_leave(door);
 		return NULL;
 	}

@@ -134,7 +134,7 @@ void *sharc_peek(const sharc_strong *field)
 
 static bool still(const uint64_t *field, u64 bits, const uint64_t *guard, u64 guarded)
 {
-	return load(field) == bits && load(guard) == guarded;
+	return (field == guard || load_cell(field) == bits) && load(guard) == guarded;
 }
 
 /*

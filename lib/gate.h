@@ -296,6 +296,20 @@ sharc_heap *sharc__field_heap(const void *field, u32 kind);
 void *sharc__load_undo(struct seat *seat, void *object, const uint64_t *field,
 		       void *(*long_way)(const uint64_t *field));
 
+/*
+ * Reads a weak variable's cell, which another thread may have freed and reused.  The
+ * value counts only if the variable is then unchanged, so the race is harmless.
+ */
+__attribute__((no_sanitize("thread"))) static inline u64 load_cell(const uint64_t *field)
+{
+	u64 bits = *(const volatile uint64_t *)field;
+
+#ifndef __SANITIZE_THREAD__
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+#endif
+	return bits;
+}
+
 enum load_result {
 	LOAD_DONE,
 	LOAD_CHANGED,

@@ -192,7 +192,7 @@ static out_of_line void *load_slow(const uint64_t *word)
 			heap = heap_of(field);
 			if (!heap)
 				return field ? NULL : (void *)(uintptr_t)own;
-			bits = load(&field->bits);
+			bits = load_cell(&field->bits);
 			if (load(&weak->bits) != own)
 				continue;
 			object = load_held(heap, bits);

@@ -66,10 +66,43 @@ template <class T> constexpr bool has_no_pointers(...)
 	return false;
 }
 
+/* gcc does not look into arrays for that, so an aggregate is also initialized piece by piece. */
+struct any_piece {
+	template <class U, class = std::enable_if_t<!std::is_aggregate_v<U>>> operator U() const;
+};
+
+struct any_pointer {
+	template <class U, class = std::enable_if_t<std::is_pointer_v<U>>> operator U() const;
+};
+
+template <class T, class Last, size_t... Before>
+constexpr auto takes(std::index_sequence<Before...>, int)
+	-> decltype(T{ (static_cast<void>(Before), any_piece{})..., Last{} }, true)
+{
+	return true;
+}
+
+template <class T, class Last, class Before> constexpr bool takes(Before, long)
+{
+	return false;
+}
+
+template <class T, size_t Piece = 0> constexpr bool has_pointer_piece()
+{
+	if constexpr (Piece < 64 && takes<T, any_piece>(std::make_index_sequence<Piece>{}, 0))
+		return takes<T, any_pointer>(std::make_index_sequence<Piece>{}, 0) ||
+		       has_pointer_piece<T, Piece + 1>();
+	return false;
+}
+
 template <class T> constexpr bool is_plain()
 {
 	if constexpr (std::is_trivially_copyable_v<T> && alignof(T) <= 16)
+#ifdef __clang__
 		return has_no_pointers<T>(0);
+#else
+		return has_no_pointers<T>(0) && !(std::is_aggregate_v<T> && has_pointer_piece<T>());
+#endif
 	return false;
 }
 
