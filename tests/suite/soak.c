@@ -196,7 +196,12 @@ static void stop_one(const struct graph *graph, struct child *workers)
 	for (unsigned int i = 0; i < WORKERS; i++)
 		if (i != stopped)
 			await_progress(graph, i);
-	assert_ok(sharc_check(graph->heap));
+	if (sharc_check(graph->heap)) {
+		char *fault = text("%s", sharc_error());
+
+		fprintf(stderr, "%s\n", dump_of(graph->heap));
+		fail_msg("%s; a second check gives %d", fault, sharc_check(graph->heap));
+	}
 	assert_return_code(kill(workers[stopped].pid, SIGCONT), errno);
 }
 
