@@ -19,6 +19,7 @@ struct suspect {
 	u64 references;
 	u32 client; /* with @thread: who was last seen inside the gate with it */
 	u32 thread;
+	bool again; /* suspected anew since the freeze, perhaps as the block's next object */
 	enum {
 		WAITING,
 		FROZEN,
@@ -34,9 +35,14 @@ static const struct map_kind suspect_map = { .width = 5, .first_order = 3 };
 
 int repair_suspect(struct heap *heap, u64 object)
 {
+	struct suspect *suspect = map_insert(heap, &heap->suspects, suspect_map, object);
+
+	if (!suspect)
+		return -ENOMEM;
+	suspect->again = true;
 	heap->repair_at = 0;
 	heap->backoff = 0;
-	return map_insert(heap, &heap->suspects, suspect_map, object) ? 0 : -ENOMEM;
+	return 0;
 }
 
 static bool still_blocked(struct heap *heap, const struct suspect *suspect)
@@ -95,6 +101,7 @@ static void freeze_all(struct heap *heap, u64 now)
 		host_yield();
 		if (suspect->client && still_blocked(heap, suspect))
 			continue;
+		suspect->again = false;
 		suspect->state = freeze(heap, suspect->object) ? FROZEN : DONE;
 		heap->frozen += suspect->state == FROZEN;
 	}
@@ -205,7 +212,8 @@ static void settle_frozen(struct heap *heap, bool late)
 		}
 		if (suspect->state == READY || (suspect->state == FROZEN && late)) {
 			thaw(heap, suspect->object);
-			suspect->state = suspect->state == READY ? DONE : WAITING;
+			suspect->state =
+				suspect->state == READY && !suspect->again ? DONE : WAITING;
 		}
 	}
 }

@@ -204,9 +204,44 @@ static void each_allocation_can_fail(void **state)
 	print_message("failed each of %llu allocations\n", failing - 1);
 }
 
+static void die_in_the_gate(struct client *client, u64 object)
+{
+	*rig_word(client->ledger, RECORD_WORD(1, busy)) = object;
+	client_died(client);
+	heap_work(&rig.heap);
+}
+
+/* While one recount waits, its object is freed, and the block's next object needs one too. */
+static void a_reused_block_is_recounted_again(void **state)
+{
+	struct client *survivor, *first, *second;
+	u64 object, fresh;
+
+	rig.fail_in = 0;
+	assert_int_equal(rig_start(2, 1 << 24), 0);
+	survivor = attach(0, NULL);
+	first = attach(1, NULL);
+	second = attach(2, NULL);
+	object = new_node(survivor, 0);
+	fresh = *isa_at(object) |= SHARC_ISA_SHARED;
+	*rig_word(survivor->ledger, RECORD_WORD(1, busy)) = object;
+	die_in_the_gate(first, object);
+	assert_true(*isa_at(object) & SHARC_ISA_FROZEN);
+
+	*isa_at(object) = fresh;
+	*rig_word(survivor->ledger, RECORD_WORD(1, busy)) = 0;
+	raise_count(second, object);
+	die_in_the_gate(second, object);
+	assert_sound_with(survivor, 1);
+	rig_end();
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(each_allocation_can_fail) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_reused_block_is_recounted_again),
+		cmocka_unit_test(each_allocation_can_fail),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
