@@ -8,41 +8,51 @@
 #include "gate.h"
 
 #define CHUNK 16
-#define ZERO_INLINE (4 * CHUNK)
 
 typedef char chunk __attribute__((vector_size(CHUNK), may_alias));
 
-/* A block has room for whole chunks.  Up to four take no branch, as the stores may overlap. */
+/* For 1 to FAST_SIZE bytes.  A block has room for whole chunks, and the stores may overlap. */
 hot_inline void zero_chunks(char *object, size_t size)
 {
-	size_t last = (size - 1) & -CHUNK, middle = last / 2 & CHUNK;
+	char *last = object + ((size - 1) & -CHUNK);
 
 	*(chunk *)object = (chunk){ 0 };
-	*(chunk *)(object + middle) = (chunk){ 0 };
-	*(chunk *)(object + last - middle) = (chunk){ 0 };
-	*(chunk *)(object + last) = (chunk){ 0 };
+	if (likely(size > 2 * CHUNK)) {
+		*(chunk *)(object + CHUNK) = (chunk){ 0 };
+		*(chunk *)(object + 2 * CHUNK) = (chunk){ 0 };
+	}
+	*(chunk *)last = (chunk){ 0 };
 }
 
-/* Takes a bin's first block, or gives NULL.  An isa that is set means that the list was overwritten. */
-hot_inline void *take_block(struct seat *seat, u64 bin, const sharc_class *cls, u64 size, bool zero)
+enum zeroing {
+	ZERO_NOTHING,
+	ZERO_CHUNKS,
+	ZERO_ANY
+};
+
+/* Takes a bin's top block, or gives NULL.  An isa that is set there has been overwritten. */
+hot_inline void *take_block(struct seat *seat, u64 bin, const sharc_class *cls, u64 size,
+			    enum zeroing zeroing)
 {
 	const struct door door = door_of(seat);
-	u64 at = seat->free[bin];
-	char *object = seat->base + at;
+	char *object = *top_of(seat, bin);
+	u64 at = (uintptr_t)object - (uintptr_t)seat->base;
 
-	if (unlikely(at - 1 >= seat->size || !door_enter(door, at) || load(isa_of(object)))) {
+	if (unlikely(!object))
+		return NULL;
+	if (unlikely(!door_enter(seat, door, at) || load(isa_of(object)))) {
 		door_leave(door);
 		return NULL;
 	}
-	seat->free[bin] = header_of(object)->aux & SHARC_OFFSET_MASK;
+	seat->tops[bin] -= sizeof(void *);
 	/* Before the isa, since the host reads the fields of anything that has one. */
-	if (size - 1 < ZERO_INLINE)
+	if (zeroing == ZERO_CHUNKS)
 		zero_chunks(object, size);
-	else if (zero)
+	else if (zeroing == ZERO_ANY)
 		memset(object, 0, size);
 	store(&header_of(object)->aux, size);
 	store(isa_of(object), load(&cls->isa));
-	store(&seat->entries[at / 32], load(&cls->entry) | sharc__self.mint);
+	store(entry_at(seat, at), load(&cls->entry) | seat->bias.mint);
 	door_leave(door);
 	return object;
 }
@@ -84,7 +94,7 @@ static int ask_for_span(struct seat *seat, const sharc_class *cls, size_t size,
 	gate_pass(seat, SHARC_BUSY_NOTHING);
 	error = sharc__call(seat->heap, SHARC_OP_LARGE, cmd);
 	if (!error)
-		store(entry_of(seat->base + cmd->object), sharc__self.mint | load(&cls->entry));
+		store(entry_at(seat, cmd->object), load(&cls->entry) | seat->bias.mint);
 	gate_leave(seat);
 	return error;
 }
@@ -119,6 +129,7 @@ static void *make_large(struct seat *seat, const sharc_class *cls, size_t size, 
 static out_of_line void *make(const sharc_class *cls, size_t size, unsigned int flags)
 {
 	struct seat *seat = seat_in(cls->heap);
+	enum zeroing zeroing = flags & SHARC_UNINIT ? ZERO_NOTHING : ZERO_ANY;
 	u32 index, bin;
 	char *object;
 
@@ -128,7 +139,7 @@ static out_of_line void *make(const sharc_class *cls, size_t size, unsigned int 
 		return make_large(seat, cls, size, flags);
 	index = sharc_size_index(size);
 	bin = sharc__class_bin(cls, index);
-	while (unlikely(!(object = take_block(seat, bin, cls, size, !(flags & SHARC_UNINIT))))) {
+	while (unlikely(!(object = take_block(seat, bin, cls, size, zeroing)))) {
 		u32 key = SHARC_KEY(sharc_has_fields(cls->layout) ? cls->number : 0, index);
 		int error = bin == BIN_NONE ? -ENOMEM : sharc__refill(seat, bin, key);
 
@@ -142,12 +153,10 @@ static out_of_line void *make(const sharc_class *cls, size_t size, unsigned int 
 void *sharc_new(const sharc_class *cls)
 {
 	struct seat *seat = cls->heap->seats[sharc__self.slot];
-	u64 size = cls->size;
-	void *object = NULL;
+	void *object =
+		likely(seat) ? take_block(seat, cls->bin, cls, cls->size, ZERO_CHUNKS) : NULL;
 
-	if (likely(seat && size - 1 < ZERO_INLINE))
-		object = take_block(seat, cls->bin, cls, size, true);
-	return likely(object) ? object : make(cls, size, 0);
+	return likely(object) ? object : make(cls, cls->size, 0);
 }
 
 void *sharc_new_array(const sharc_class *cls, size_t length)
@@ -176,7 +185,8 @@ void *sharc_alloc(sharc_heap *heap, size_t size, unsigned int flags)
 	struct seat *seat = heap->seats[sharc__self.slot];
 	void *object = NULL;
 
-	if (likely(seat && size - 1 < ZERO_INLINE && !(flags & ~SHARC_UNINIT)))
-		object = take_block(seat, (size + CHUNK - 1) / CHUNK, heap->bytes, size, true);
+	if (likely(seat && size - 1 < FAST_SIZE && !(flags & ~SHARC_UNINIT)))
+		object = take_block(seat, (size + CHUNK - 1) / CHUNK, heap->bytes, size,
+				    ZERO_CHUNKS);
 	return likely(object) ? object : make_bytes(heap, size, flags);
 }

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 /*
  * Biased ledger entries.  The threads of a process share its ledger, but most
- * entries are only ever used by one.  An entry carries the tag of a thread, and
- * that thread changes it with plain stores.
+ * entries are only ever used by one.  An entry carries the tag of a seat, whose
+ * thread changes it with plain stores while its busy record is set.
  *
  * Another thread first revokes the tag, and with it every entry that has it: it
- * takes the tag from its owner, fences with membarrier(), and waits for the owner
- * to finish the store that it may be making.  An entry with a dead tag or none is
- * changed by CAS.  Both threads then go without claiming entries for a while,
- * twice as long each time, so revoking costs a vanishing share of their work.
+ * takes the tag from its seat, fences with membarrier(), and waits until the owner
+ * has cleared its record or has given the tag up.  An entry with a dead tag or none
+ * is changed by CAS.  The owner then goes without a tag for a while, twice as long
+ * each time, so revoking costs a vanishing share of the work.
  */
 #include <linux/membarrier.h>
 #include <sched.h>
@@ -18,19 +18,10 @@
 
 #include "gate.h"
 
-/* A tag is a slot and that slot's epoch, which starts at 1. */
+/* A tag is a slot and that seat's epoch, which starts at 1. */
 #define EPOCH_ONE ((u64)SLOTS << ENTRY_TAG_SHIFT)
 #define FIRST_PATIENCE 1024
 #define MAX_PATIENCE (1U << 30)
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static u32 top;
-
-static struct bias {
-	u64 tag; /* the one that is alive, or 0.  It outlives its thread, for the next to use. */
-	u64 last;
-	struct thread *thread;
-} biases[SLOTS];
 
 void sharc__heavy_fence(void)
 {
@@ -41,134 +32,113 @@ void sharc__heavy_fence(void)
 	}
 }
 
-static void wait_idle(const struct thread *thread)
+static void stand_by(unsigned int round)
 {
-	for (unsigned int spins = 0; load(&thread->active); spins++)
-		spins < 16 ? (void)sched_yield() : sharc__nap(50);
+	round < 16 ? (void)sched_yield() : sharc__nap(50);
 }
 
-static void back_off(struct thread *self)
+/* A tag is never used twice, so a seat that has had them all stays without. */
+void sharc__bias_renew(struct seat *seat)
 {
-	if (self->patience < MAX_PATIENCE)
-		self->patience = self->patience ? 2 * self->patience : FIRST_PATIENCE;
-	self->countdown = self->patience;
-}
+	struct bias *bias = &seat->bias;
+	u64 tag = (bias->last + EPOCH_ONE) | (u64)seat->slot << ENTRY_TAG_SHIFT;
 
-static out_of_line void revoke_tag(struct bias *bias, u64 tag)
-{
-	pthread_mutex_lock(&lock);
-	if (bias->tag == tag) {
-		if (bias->thread) {
-			store(&bias->thread->tag, TAG_NONE);
-			sharc__heavy_fence();
-			wait_idle(bias->thread);
-			back_off(&sharc__self);
-		}
-		store(&bias->tag, 0);
-	}
-	pthread_mutex_unlock(&lock);
-}
-
-/* A thread that has begun to exit stays unbiased, since nothing will say when it is gone. */
-void sharc__bias_join(void)
-{
-	struct thread *self = &sharc__self;
-	struct bias *bias = &biases[self->slot];
-
-	self->countdown = UINT32_MAX;
-	if (self->exited)
+	if (tag & SHARC_ENTRY_NOTE)
 		return;
-	pthread_mutex_lock(&lock);
-	if (!bias->tag && !((bias->last + EPOCH_ONE) & SHARC_ENTRY_NOTE)) {
-		bias->last = (bias->last + EPOCH_ONE) | (u64)self->slot << ENTRY_TAG_SHIFT;
-		store(&bias->tag, bias->last);
-	}
-	if (bias->tag) {
-		bias->thread = self;
-		store(&self->tag, bias->tag);
-		self->mint = bias->tag;
-		self->biased = true;
-		self->countdown = 0;
-		top = top > self->slot ? top : self->slot;
-	}
-	pthread_mutex_unlock(&lock);
+	bias->last = tag;
+	bias->mint = tag;
+	store(&bias->alive, tag);
+	store(&bias->tag, tag);
 }
 
-void sharc__bias_leave(void)
+/* Two threads may be revoking each other's tags, so neither waits without calling this. */
+static void give_up_if_revoked(struct bias *own)
 {
-	struct thread *self = &sharc__self;
-
-	pthread_mutex_lock(&lock);
-	biases[self->slot].thread = NULL;
-	store(&self->tag, TAG_NONE);
-	self->mint = 0;
-	self->biased = false;
-	pthread_mutex_unlock(&lock);
+	if (!own->mint || load(&own->tag) != TAG_NONE)
+		return;
+	own->mint = 0;
+	store(&own->alive, 0);
+	if (own->patience < MAX_PATIENCE)
+		own->patience = own->patience ? 2 * own->patience : FIRST_PATIENCE;
+	own->countdown = own->patience;
 }
 
-/* The tag to leave in an entry that this thread changes by CAS. */
-static u64 claim(struct thread *self)
+/* @own is NULL outside the gate. */
+static out_of_line void revoke_tag(struct seat *seat, u64 tag, struct bias *own)
 {
-	u64 tag = load(&self->tag);
-
-	if (tag == TAG_NONE && self->biased) {
-		self->biased = false;
-		back_off(self);
+	cas(&seat->bias.tag, &(u64){ tag }, TAG_NONE);
+	sharc__heavy_fence();
+	for (unsigned int round = 0; load(&seat->bias.alive) == tag && load(&seat->record->busy[0]);
+	     round++) {
+		if (own)
+			give_up_if_revoked(own);
+		stand_by(round);
 	}
-	if (self->countdown) {
-		self->countdown--;
-		return 0;
-	}
-	if (tag == TAG_NONE)
-		sharc__bias_join();
-	return self->biased ? self->mint : 0;
+	cas(&seat->bias.alive, &tag, 0);
 }
 
-bool sharc__entry_contend(__u64 *entry, u64 old, u64 value)
+bool sharc__entry_contend(struct seat *seat, __u64 *entry, u64 old, u64 value)
 {
 	u64 tag = old & ENTRY_TAG_MASK;
-	u32 slot = tag >> ENTRY_TAG_SHIFT & (SLOTS - 1);
+	struct seat *owner = load(&seat->heap->seats[tag >> ENTRY_TAG_SHIFT & (SLOTS - 1)]);
+	struct bias *own = &seat->bias;
 
-	if (tag && slot != sharc__self.slot && load(&biases[slot].tag) == tag)
-		revoke_tag(&biases[slot], tag);
-	return cas(entry, &old, claim(&sharc__self) | value);
+	give_up_if_revoked(own);
+	if (owner && owner != seat && load(&owner->bias.alive) == tag)
+		revoke_tag(owner, tag, own);
+	if (own->countdown && !--own->countdown)
+		sharc__bias_renew(seat);
+	return cas(entry, &old, own->mint | value);
 }
 
-void sharc__bias_suspend(void)
+/* Gives whether any seat had a tag to take. */
+static bool take_tags(const sharc_heap *heap)
 {
-	bool others = false;
+	struct seat *seat;
+	bool any = false;
 
-	pthread_mutex_lock(&lock);
-	for (u32 slot = 1; slot <= top; slot++) {
-		if (biases[slot].thread) {
-			store(&biases[slot].thread->tag, TAG_NONE);
-			others |= biases[slot].thread != &sharc__self;
+	for_each_seat(heap, seat)
+		any |= __atomic_exchange_n(&seat->bias.tag, TAG_NONE, __ATOMIC_SEQ_CST) != TAG_NONE;
+	return any;
+}
+
+/* A thread that was inside the gate may have taken a new tag there, so this goes round. */
+void sharc__bias_suspend(const sharc_heap *heap)
+{
+	struct seat *seat;
+
+	take_tags(heap);
+	do {
+		bool fenced = false;
+
+		for_each_seat(heap, seat) {
+			if (seat->slot == sharc__self.slot)
+				continue;
+			if (!fenced)
+				sharc__heavy_fence();
+			fenced = true;
+			for (unsigned int round = 0; load(&seat->record->busy[0]); round++)
+				stand_by(round);
 		}
-	}
-	if (others)
-		sharc__heavy_fence();
-	for (u32 slot = 1; slot <= top; slot++)
-		if (biases[slot].thread && biases[slot].thread != &sharc__self)
-			wait_idle(biases[slot].thread);
+	} while (take_tags(heap));
 }
 
-void sharc__bias_resume(bool in_child)
+void sharc__bias_resume(const sharc_heap *heap)
 {
-	for (u32 slot = 1; slot <= top; slot++) {
-		struct bias *bias = &biases[slot];
+	struct seat *seat;
 
-		if (in_child && bias->thread != &sharc__self)
-			bias->thread = NULL;
-		if (bias->thread && bias->tag)
-			store(&bias->thread->tag, bias->tag);
-	}
-	pthread_mutex_unlock(&lock);
+	for_each_seat(heap, seat)
+		store(&seat->bias.tag, load(&seat->bias.alive) ?: TAG_NONE);
 }
 
-void sharc__bias_revoke_all(void)
+void sharc__bias_revoke_all(const sharc_heap *heap)
 {
-	sharc__bias_suspend();
-	for (u32 slot = 1; slot <= top; slot++)
-		store(&biases[slot].tag, 0);
-	sharc__bias_resume(false);
+	struct seat *seat;
+
+	for_each_seat(heap, seat) {
+		u64 tag = load(&seat->bias.alive);
+
+		if (tag)
+			revoke_tag(seat, tag, NULL);
+	}
 }

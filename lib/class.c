@@ -19,17 +19,6 @@ const struct sharc_hooks *sharc__class_hooks(const sharc_heap *heap, u32 number)
 	return NULL;
 }
 
-const struct sharc_hooks *sharc__hooks(const void *object)
-{
-	const sharc_heap *heap = heap_of(object);
-	u64 isa;
-
-	if (!heap || likely(!load(&heap->hooked)) || !is_block(heap, object))
-		return NULL;
-	isa = load(isa_of(object));
-	return sharc_isa_valid(isa) ? sharc__class_hooks(heap, sharc_isa_class(isa)) : NULL;
-}
-
 static void refresh(sharc_class *cls)
 {
 	const sharc_heap *heap = cls->heap;
@@ -99,7 +88,7 @@ sharc_class *sharc__class_at_locked(sharc_heap *heap, u32 number)
 	cls->number = number;
 	cls->layout = &heap->layouts[number];
 	cls->name = heap->tables + cls->layout->name;
-	cls->bin = cls->layout->size > SHARC_SMALL_MAX || heap->trace ?
+	cls->bin = cls->layout->size - 1 >= FAST_SIZE || heap->trace ?
 			   BIN_NONE :
 			   assign_bin(cls, sharc_size_index(cls->layout->size));
 	cls->size = cls->layout->size;
@@ -234,6 +223,7 @@ static void set_hooks(sharc_class *cls, const struct sharc_hooks *given)
 {
 	const struct sharc_hooks *super = sharc__class_hooks(cls->heap, cls->layout->super);
 	struct sharc_hooks hooks = *given;
+	struct seat *seat;
 
 	if (super) {
 		hooks.retain = hooks.retain ?: super->retain;
@@ -251,8 +241,10 @@ static void set_hooks(sharc_class *cls, const struct sharc_hooks *given)
 	store(&cls->heap->hooked, true);
 	store(&cls->heap->attentive, true);
 	sharc__refresh_classes(cls->heap);
+	for_each_seat(cls->heap, seat)
+		store(&seat->fast_policy, 0);
 	/* The process may hold objects of the class already, with spare units. */
-	sharc__bias_revoke_all();
+	sharc__bias_revoke_all(cls->heap);
 }
 
 static int set_finalizer(sharc_class *cls, void (*finalize)(void *object))
@@ -326,7 +318,7 @@ const sharc_class *sharc__builtin(sharc_heap *heap, unsigned int slot,
 /* The class number of @object, or -1 if it is not an object. */
 static int class_number(const sharc_heap *heap, const void *object)
 {
-	u64 isa = heap && is_block(heap, object) ? load(isa_of(object)) : 0;
+	u64 isa = checked_isa(heap, object);
 
 	if (!sharc_isa_valid(isa) || sharc_isa_class(isa) >= class_count(heap))
 		return -1;

@@ -6,11 +6,6 @@
  */
 #include "gate.h"
 
-bool sharc__is_dying(const void *object)
-{
-	return sharc_isa_dying(load(isa_of(object)));
-}
-
 int sharc__dead(const char *operation, const void *object)
 {
 	const sharc_heap *heap = heap_of(object);
@@ -48,7 +43,7 @@ hot_inline bool retain_in(sharc_heap *heap, void *object)
 		return false;
 	isa = gate_pass_with(seat, object);
 	if (likely(!(old & SHARC_ENTRY_SPARE)) ||
-	    !entry_commit(entry, old, (old & ENTRY_PAID_MASK) | spare_policy(heap, isa))) {
+	    !entry_commit(seat, entry, old, (old & ENTRY_PAID_MASK) | spare_policy(heap, isa))) {
 		result = raise_count(seat, object, isa,
 				     sharc_isa_owner(isa) == heap->id ? 0 : SHARC_ISA_SHARED, 0);
 		if (likely(result == RAISED))
@@ -71,53 +66,51 @@ out_of_line void *sharc_default_retain(void *object)
 	return object;
 }
 
-static out_of_line void *retain_hooked(void *object)
+static out_of_line void *retain_slow(void *object)
 {
-	const sharc_heap *heap = heap_of(object);
-	const struct sharc_hooks *hooks = heap && load(&heap->hooked) ? sharc__hooks(object) : NULL;
+	const struct sharc_hooks *hooks = hooks_of(heap_of(object), object);
 
 	return hooks && hooks->retain ? hooks->retain(object) : sharc_default_retain(object);
 }
 
-out_of_line void *sharc__record_and_leave(struct seat *seat, void *object, u64 isa)
+out_of_line void *sharc__record_and_leave(struct seat *seat, void *object)
 {
-	record_reference(seat, object, isa);
+	record_reference(seat, object, ISA_INLINE);
 	gate_leave(seat);
 	return object;
 }
 
-/* One CAS, for an object that the process holds.  Anything unusual goes the long way. */
-static out_of_line void *retain_slow(void *object)
+static out_of_line void *retain_elsewhere(void *object)
 {
-	const sharc_heap *heap = heap_of(object);
-	struct seat *seat = heap && !load(&heap->attentive) ? heap->seats[sharc__self.slot] : NULL;
-	__u64 *entry;
-	u64 isa, old;
-
-	if (unlikely(!seat))
-		return retain_hooked(object);
-	entry = &seat->entries[(u64)((char *)object - seat->base) / 32];
-	old = load(entry);
-	isa = gate_try(seat, object);
-	if (unlikely(own_paid(old & ~ENTRY_NO_SPARE, 0) - 1 >= SHARC_ENTRY_PAID_MAX - 1 ||
-		     isa + heap->rc_one < 2 * heap->rc_one ||
-		     !cas(isa_of(object), &isa, isa + heap->rc_one))) {
-		gate_leave(seat);
-		return sharc_default_retain(object);
-	}
-	if (unlikely(!entry_commit_own(entry, old, (u32)old + SHARC_ENTRY_PAID_ONE)))
-		return sharc__record_and_leave(seat, object, isa);
-	gate_leave(seat);
-	return object;
+	return turn_to(object) ? sharc_retain(object) : retain_slow(object);
 }
 
+/* Without a spare unit, an object that the process holds takes one CAS. */
 void *sharc_retain(void *object)
 {
-	if (unlikely((uintptr_t)object >> ADDRESS_BITS))
-		return sharc__is_tagged(object) ? object : retain_slow(object);
-	if (likely(region_of(object)->entries && take_spare(entry_of(object))))
-		return object;
-	return retain_slow(object);
+	const struct recent *recent = sharc__self.recent;
+	u64 at = (uintptr_t)object - (uintptr_t)recent->base, old, own;
+	struct seat *seat = recent->seat;
+	struct door door;
+	__u64 *entry;
+
+	if (unlikely(at >= load(&recent->size)))
+		return is_uncounted(object) ? object : retain_elsewhere(object);
+	entry = entry_at(seat, at);
+	door = door_of(seat);
+	door_mark(door, SHARC_BUSY_NOTHING);
+	old = load(entry);
+	own = own_part(seat, old);
+	if (!take_spare(entry, old, own)) {
+		if (unlikely(paid_with(own, load(&seat->fast_policy)) - 1 >= SHARC_ENTRY_PAID_MAX - 1 ||
+			     !door_enter(seat, door, at) || !raise_once(seat, object, 0))) {
+			door_leave(door);
+			return retain_slow(object);
+		}
+		store(entry, old + SHARC_ENTRY_PAID_ONE);
+	}
+	door_leave(door);
+	return object;
 }
 
 void *sharc_try_retain(void *object)
@@ -126,7 +119,7 @@ void *sharc_try_retain(void *object)
 
 	if (is_uncounted(object) || (heap && retain_in(heap, object)))
 		return object;
-	if (!heap || !is_block(heap, object) || !sharc__is_dying(object))
+	if (!sharc_isa_dying(checked_isa(heap, object)))
 		sharc__dead("retain", object);
 	return NULL;
 }
@@ -135,7 +128,7 @@ void *sharc_try_retain(void *object)
 static out_of_line void release_unheld(const sharc_heap *heap, void *object)
 {
 	if (heap && (load(entry_of(object)) & SHARC_ENTRY_NOTE || load(&heap->closing) ||
-		     (is_block(heap, object) && load(isa_of(object)) & SHARC_ISA_PINNED)))
+		     checked_isa(heap, object) & SHARC_ISA_PINNED))
 		return;
 	if (!is_uncounted(object))
 		sharc__dead("release", object);
@@ -169,7 +162,7 @@ out_of_line void sharc_default_release(void *object)
 		value |= (old & ENTRY_PAID_MASK) - units * SHARC_ENTRY_PAID_ONE;
 		if (sharc_entry_held(old) > 1)
 			value |= units ? old & SHARC_ENTRY_SPARE : SHARC_ENTRY_SPARE;
-	} while (!entry_commit(entry, old, value));
+	} while (!entry_commit(seat, entry, old, value));
 	if (units)
 		lower_count(seat, object, isa, units);
 	gate_leave(seat);
@@ -178,8 +171,7 @@ out_of_line void sharc_default_release(void *object)
 
 static out_of_line void release_slow(void *object)
 {
-	const sharc_heap *heap = heap_of(object);
-	const struct sharc_hooks *hooks = heap && load(&heap->hooked) ? sharc__hooks(object) : NULL;
+	const struct sharc_hooks *hooks = hooks_of(heap_of(object), object);
 
 	if (hooks && hooks->release)
 		hooks->release(object);
@@ -187,89 +179,80 @@ static out_of_line void release_slow(void *object)
 		sharc_default_release(object);
 }
 
-static out_of_line void free_elsewhere(struct seat *seat, void *object, u64 isa)
+static out_of_line void release_elsewhere(void *object)
+{
+	turn_to(object) ? sharc_release(object) : release_slow(object);
+}
+
+static out_of_line void free_and_leave(void *object, struct seat *seat, u64 isa)
 {
 	sharc__free_block(seat, object, isa);
 	gate_leave(seat);
 }
 
-static out_of_line void lower_and_leave(struct seat *seat, void *object, u64 isa)
+out_of_line void sharc__lower_and_leave(void *object, struct seat *seat)
 {
-	lower_count(seat, object, isa, 1);
+	lower_count(seat, object, load(isa_of(object)), 1);
 	gate_leave(seat);
 	settle(seat);
 }
 
-/* A unit goes with the reference, and the entry is this thread's.  The thread is active. */
-static out_of_line void release_unit(const sharc_heap *heap, struct seat *seat, void *object,
-				     __u64 *entry, u64 old)
-{
-	u64 one = heap->rc_one, isa = gate_try(seat, object);
-
-	if (likely(isa))
-		store(entry, old - SHARC_ENTRY_PAID_ONE);
-	store(&sharc__self.active, false);
-	if (unlikely(!isa)) {
-		gate_leave(seat);
-		return sharc_default_release(object);
-	}
-	if (isa < 2 * one || unlikely(!cas(isa_of(object), &isa, isa - one)))
-		return lower_and_leave(seat, object, isa);
-	gate_leave(seat);
-}
-
 /* If the isa is still as it was made, the object is private and has nothing to tear down. */
-static out_of_line void release_last(const sharc_heap *heap, void *object, __u64 *entry, u64 old)
+hot_inline bool is_plain(const struct seat *seat, u64 isa)
 {
-	struct seat *seat = heap->seats[sharc__self.slot];
-	u64 isa = load(isa_of(object)), at = offset_in(heap, object), bin;
-	struct door door;
+	/* With the rest equal, this is the class number in its place. */
+	u64 class_bits = isa ^ seat->plain_isa;
 
-	if (unlikely(!seat)) {
-		store(&sharc__self.active, false);
-		return sharc_default_release(object);
-	}
-	if ((isa & ~SHARC_ISA_CLASS_MASK) != heap->plain_isa ||
-	    unlikely(load(&heap->layouts[sharc_isa_class(isa)].finalizers)))
-		return release_unit(heap, seat, object, entry, old);
-	door = door_of(seat);
-	bin = seat->bin_of[at >> SHARC_UNIT_SHIFT];
-	if (unlikely(!door_enter(door, at)))
-		return release_unit(heap, seat, object, entry, old);
-	store(entry, old - SHARC_ENTRY_PAID_ONE);
-	store(&sharc__self.active, false);
-	if (unlikely(bin == BIN_NONE))
-		return free_elsewhere(seat, object, isa);
-	free_to_bin(&seat->free[bin], object, at, isa);
-	door_leave(door);
+	return likely(!(class_bits & ~SHARC_ISA_CLASS_MASK)) &&
+	       likely(!load(&seat->layouts[class_bits >> SHARC_ISA_CLASS_SHIFT].finalizers));
 }
 
 void sharc_release(void *object)
 {
-	const struct region *region;
+	const struct recent *recent = sharc__self.recent;
+	u64 at = (uintptr_t)object - (uintptr_t)recent->base, old, own, isa, bin;
+	struct seat *seat = recent->seat;
+	struct door door;
 	__u64 *entry;
-	u64 old, paid;
 
-	if (unlikely((uintptr_t)object >> ADDRESS_BITS))
-		return sharc__is_tagged(object) ? (void)0 : release_slow(object);
-	region = region_of(object);
-	if (unlikely(!region->entries))
-		return object ? release_slow(object) : (void)0;
-	entry = entry_in(region, object);
-	store(&sharc__self.active, true);
-	light_fence();
+	if (unlikely(at >= load(&recent->size)))
+		return is_uncounted(object) ? (void)0 : release_elsewhere(object);
+	entry = entry_at(seat, at);
+	door = door_of(seat);
+	door_mark(door, SHARC_BUSY_NOTHING);
 	old = load(entry);
-	paid = own_paid(old, 0);
-	if (likely(paid - 2 <= SHARC_ENTRY_PAID_MAX - 2)) {
-		store(entry, old + SHARC_ENTRY_SPARE);
-		store(&sharc__self.active, false);
-	} else if (likely(paid == 1) || (own_paid(old, ENTRY_NO_SPARE) - 1 < SHARC_ENTRY_PAID_MAX &&
-					 !load(&region->heap->attentive))) {
-		release_last(region->heap, object, entry, old);
-	} else {
-		store(&sharc__self.active, false);
-		release_slow(object);
+	own = own_part(seat, old);
+	if (own != SHARC_ENTRY_PAID_ONE) {
+		if (likely(paid_with(own, 0) - 2 <= SHARC_ENTRY_PAID_MAX - 2)) {
+			store(entry, old + SHARC_ENTRY_SPARE);
+			return door_leave(door);
+		}
+		if (paid_with(own, load(&seat->fast_policy)) - 1 >= SHARC_ENTRY_PAID_MAX)
+			goto slow;
 	}
+
+	/* A unit goes with the reference. */
+	if (!door_enter(seat, door, at))
+		goto slow;
+	isa = load(isa_of(object));
+	if (is_plain(seat, isa)) {
+		store(entry, old - SHARC_ENTRY_PAID_ONE);
+		bin = seat->bin_of[at >> SHARC_UNIT_SHIFT];
+		if (unlikely(bin == BIN_NONE))
+			return free_and_leave(object, seat, isa);
+		clear_header(object, isa);
+		door_leave(door);
+		return push_block(seat, bin, object);
+	}
+	if (unlikely(!is_ordinary(isa, 0)))
+		goto slow;
+	store(entry, old - SHARC_ENTRY_PAID_ONE);
+	if (unlikely(isa < 2 * seat->rc_one || !cas(isa_of(object), &isa, isa - seat->rc_one)))
+		return sharc__lower_and_leave(object, seat);
+	return door_leave(door);
+slow:
+	door_leave(door);
+	release_slow(object);
 }
 
 uint64_t sharc_default_retain_count(const void *object)
@@ -280,7 +263,7 @@ uint64_t sharc_default_retain_count(const void *object)
 
 	if (is_uncounted(object))
 		return object ? UINT64_MAX : 0;
-	isa = heap && is_block(heap, object) ? load(isa_of(object)) : 0;
+	isa = checked_isa(heap, object);
 	if (!sharc_isa_valid(isa))
 		sharc__dead("retain count", object);
 	if (!sharc_isa_live(isa) || isa & SHARC_ISA_PINNED)
@@ -298,7 +281,7 @@ uint64_t sharc_default_retain_count(const void *object)
 
 uint64_t sharc_retain_count(const void *object)
 {
-	const struct sharc_hooks *hooks = sharc__hooks(object);
+	const struct sharc_hooks *hooks = hooks_of(heap_of(object), object);
 
 	return hooks && hooks->retain_count ? hooks->retain_count(object) :
 					      sharc_default_retain_count(object);
@@ -320,7 +303,7 @@ bool sharc_is_unique(const void *object)
 void *sharc_make_immortal(void *object)
 {
 	sharc_heap *heap = heap_of(object);
-	u64 isa = heap && is_block(heap, object) ? load(isa_of(object)) : 0;
+	u64 isa = checked_isa(heap, object);
 
 	while (sharc_isa_live(isa))
 		if (cas(isa_of(object), &isa, isa | SHARC_ISA_PINNED | SHARC_ISA_SHARED))

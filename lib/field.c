@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Strong fields, and loading from fields of both kinds. */
-#include "gate.h"
+#include "field.h"
 
 /* A strong field can seem to name a dying object by chance, but not this often in a row. */
 #define MAX_REFUSALS 4096
@@ -142,8 +142,8 @@ static bool still(const uint64_t *field, u64 bits, const uint64_t *guard, u64 gu
  * raised.  So the field is read before the mark, to be marked; after it, so that
  * the host keeps the block's page; and after the raise, to know what was raised.
  */
-hot_inline enum load_result load_once(struct seat *seat, const uint64_t *field, u64 bits,
-				      const uint64_t *guard, u64 guarded)
+static enum load_result load_in_gate(struct seat *seat, const uint64_t *field, u64 bits,
+				     const uint64_t *guard, u64 guarded)
 {
 	char *object = seat->base + sharc_target(bits);
 	enum load_result result = LOAD_CHANGED;
@@ -181,7 +181,7 @@ enum load_result sharc__load_once(sharc_heap *heap, const uint64_t *field, u64 b
 				  const uint64_t *guard, u64 guarded)
 {
 	struct seat *seat = must_seat_in(heap);
-	enum load_result result = load_once(seat, field, bits, guard, guarded);
+	enum load_result result = load_in_gate(seat, field, bits, guard, guarded);
 
 	if (result == LOAD_DONE)
 		trace(heap, heap->base + sharc_target(bits), TRACE_RETAIN);
@@ -189,12 +189,15 @@ enum load_result sharc__load_once(sharc_heap *heap, const uint64_t *field, u64 b
 	return result;
 }
 
-void *sharc__load_undo(struct seat *seat, void *object, const uint64_t *field,
-		       void *(*long_way)(const uint64_t *field))
+out_of_line void *sharc__load_elsewhere(const uint64_t *field, loader *again, loader *long_way)
 {
-	lower_count(seat, object, load(isa_of(object)), 1);
-	gate_leave(seat);
-	settle(seat);
+	return turn_to(field) ? again(field) : long_way(field);
+}
+
+out_of_line void *sharc__load_undo(const uint64_t *field, struct seat *seat, void *object,
+				   loader *long_way)
+{
+	sharc__lower_and_leave(object, seat);
 	return long_way(field);
 }
 
@@ -202,6 +205,8 @@ static out_of_line void *load_slow(const uint64_t *field)
 {
 	sharc_heap *heap = heap_of(field);
 
+	if (!heap)
+		return sharc_peek((const sharc_strong *)field);
 	for (unsigned int refusals = 0; refusals < MAX_REFUSALS;) {
 		u64 bits = load(field);
 		enum load_result result = LOAD_DONE;
@@ -216,15 +221,12 @@ static out_of_line void *load_slow(const uint64_t *field)
 	return NULL;
 }
 
+static void *load_again(const uint64_t *field)
+{
+	return sharc_load((const sharc_strong *)field);
+}
+
 void *sharc_load(const sharc_strong *field)
 {
-	sharc_heap *heap = heap_of(field);
-	void *object;
-	u64 bits;
-
-	if (unlikely(!heap))
-		return sharc_peek(field);
-	bits = load(&field->bits);
-	object = load_held(heap, bits);
-	return likely(object) ? object : load_unheld(heap, &field->bits, bits, load_slow);
+	return load_field(&field->bits, load_again, load_slow);
 }

@@ -16,28 +16,6 @@ static int atfork_error;
 	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next) \
 		if (is_attached(heap))
 
-static struct sharc_ledger *ledger_of(const sharc_heap *heap)
-{
-	return (struct sharc_ledger *)heap->ledger;
-}
-
-static void wait_for_threads(const sharc_heap *heap)
-{
-	bool fenced = false;
-
-	for (u32 slot = 1; slot <= ledger_of(heap)->threads; slot++) {
-		const struct seat *seat = heap->seats[slot];
-
-		if (!seat || slot == sharc__self.slot)
-			continue;
-		if (!fenced)
-			sharc__heavy_fence();
-		fenced = true;
-		while (load(&seat->record->busy[0]))
-			sharc__nap(1);
-	}
-}
-
 static void before_fork(void)
 {
 	int saved = errno;
@@ -47,9 +25,8 @@ static void before_fork(void)
 	pthread_mutex_lock(&sharc__lock);
 	for_each_attached(heap) {
 		__atomic_or_fetch(&ledger_of(heap)->pause, SHARC_PAUSE_FORK, __ATOMIC_SEQ_CST);
-		wait_for_threads(heap);
+		sharc__bias_suspend(heap);
 	}
-	sharc__bias_suspend();
 	for_each_attached(heap) {
 		struct descriptors fds = { 0 };
 		struct sharc_cmd cmd = { 0 };
@@ -73,12 +50,12 @@ static void in_parent(void)
 {
 	int saved = errno;
 
-	sharc__bias_resume(false);
 	for_each_attached(heap) {
 		heap->forking = false;
 		if (heap->unborn >= 0)
 			syscall(SYS_close, heap->unborn);
 		sharc__map_inherit(heap, false);
+		sharc__bias_resume(heap);
 		__atomic_and_fetch(&ledger_of(heap)->pause, ~(u64)SHARC_PAUSE_FORK,
 				   __ATOMIC_SEQ_CST);
 	}
@@ -118,7 +95,6 @@ static void in_child(void)
 	int saved = errno, cancel;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
-	sharc__bias_resume(true);
 	sharc__forget_threads();
 	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next) {
 		int error;

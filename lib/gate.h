@@ -21,19 +21,21 @@
 #define ENTRY_PAID_MASK (SHARC_ENTRY_PAID_MAX * SHARC_ENTRY_PAID_ONE)
 #define TAG_NONE (1ULL << ENTRY_TAG_SHIFT) /* matches no entry */
 
-/* A free block's aux word has a link, under the low bits of its last isa. */
+/* A free block's aux word has the low bits of its last isa. */
 #define AUX_ISA_SHIFT SHARC_OFFSET_BITS
 #define AUX_HAD_ISA (SHARC_ISA_MAGIC << AUX_ISA_SHIFT)
 
 /* bias.c */
-bool sharc__entry_contend(__u64 *entry, u64 old, u64 value);
-void sharc__bias_join(void);
-void sharc__bias_leave(void);
-/* Until sharc__bias_resume(), no entry is changed outside the gate. */
-void sharc__bias_suspend(void);
-void sharc__bias_resume(bool in_child);
+bool sharc__entry_contend(struct seat *seat, __u64 *entry, u64 old, u64 value);
+void sharc__bias_renew(struct seat *seat);
+/*
+ * These three need sharc__lock.  With the gate shut, the first returns once the
+ * other threads have left it, and from then until the second no entry changes.
+ */
+void sharc__bias_suspend(const sharc_heap *heap);
+void sharc__bias_resume(const sharc_heap *heap);
 /* Sends the next use of every entry down the slow path. */
-void sharc__bias_revoke_all(void);
+void sharc__bias_revoke_all(const sharc_heap *heap);
 void sharc__heavy_fence(void);
 
 /* gate.c */
@@ -51,95 +53,82 @@ int sharc__flush(struct seat *seat);
 /* Makes room for another batch. */
 int sharc__ring_turn(struct seat *seat);
 
-/* count.c: record_reference() and gate_leave(), as a call.  Gives @object. */
-void *sharc__record_and_leave(struct seat *seat, void *object, u64 isa);
+/* count.c: the unusual ends of the fast paths, as calls. */
+/* record_reference() and gate_leave().  Gives @object. */
+void *sharc__record_and_leave(struct seat *seat, void *object);
+/* lower_count() by one, gate_leave() and settle(). */
+void sharc__lower_and_leave(void *object, struct seat *seat);
 
 /* teardown.c */
 /* This thread has taken @object's count to zero.  Inside the gate. */
 void sharc__died(struct seat *seat, void *object);
 void sharc__drain(struct seat *seat);
 
-hot_inline __u64 *entry_in(const struct region *region, const void *object)
+hot_inline __u64 *entry_at(const struct seat *seat, u64 at)
 {
-	return (__u64 *)(region->entries + ((uintptr_t)object >> 5) * sizeof(u64));
+	return &seat->entries[at / 32];
 }
 
+/* For an address in an open heap. */
 hot_inline __u64 *entry_of(const void *object)
 {
-	return entry_in(region_of(object), object);
+	const sharc_heap *heap = heap_of(object);
+
+	return (__u64 *)(heap->ledger + SHARC_ENTRY_OF(offset_in(heap, object)));
 }
 
-/* Sets the low half of an entry that was read as @old, if it has this thread's tag. */
-hot_inline bool entry_commit_own(__u64 *entry, u64 old, u64 value)
+/* The low half of an entry, plus a huge number unless it has this seat's tag. */
+hot_inline u64 own_part(const struct seat *seat, u64 entry)
 {
-	bool own;
-
-	store(&sharc__self.active, true);
-	light_fence();
-	own = (old & ENTRY_TAG_MASK) == load(&sharc__self.tag);
-	if (likely(own))
-		store(entry, (old & ENTRY_TAG_MASK) | value);
-	store(&sharc__self.active, false);
-	return own;
+	return entry ^ load(&seat->bias.tag);
 }
 
-/* The same for any entry.  False if it has changed since. */
-hot_inline bool entry_commit(__u64 *entry, u64 old, u64 value)
+/* The paid units in a result of own_part(), plus a huge number unless it has just @flags. */
+hot_inline u64 paid_with(u64 own, u64 flags)
 {
-	return likely(entry_commit_own(entry, old, value)) ||
-	       sharc__entry_contend(entry, old, value);
+	return (own ^ flags) >> 2 | (own ^ flags) << 62;
 }
 
-/* An entry's paid units, plus a huge number unless it has this thread's tag and just @flags. */
-hot_inline u64 own_paid(u64 entry, u64 flags)
+/* Sets the low half of an entry that was read as @old.  False if it has changed.  Inside the gate. */
+hot_inline bool entry_commit(struct seat *seat, __u64 *entry, u64 old, u64 value)
 {
-	u64 rest = entry ^ load(&sharc__self.tag) ^ flags;
-
-	return rest >> 2 | rest << 62;
-}
-
-/* The fast path of a retain: the process holds the object, and has a unit to spare. */
-hot_inline bool take_spare(__u64 *entry)
-{
-	u64 old;
-	bool taken;
-
-	store(&sharc__self.active, true);
-	light_fence();
-	old = load(entry);
-	taken = own_paid(old, SHARC_ENTRY_SPARE) <= SHARC_ENTRY_PAID_MAX;
-	if (likely(taken))
-		store(entry, old - SHARC_ENTRY_SPARE);
-	store(&sharc__self.active, false);
-	return taken;
+	if (unlikely(own_part(seat, old) >> ENTRY_TAG_SHIFT))
+		return sharc__entry_contend(seat, entry, old, value);
+	store(entry, (old & ENTRY_TAG_MASK) | value);
+	return true;
 }
 
 /* ENTRY_NO_SPARE if every retain and release of the object must be seen, else 0. */
 hot_inline u64 spare_policy(const sharc_heap *heap, u64 isa)
 {
-	if (heap->exact || !(isa & SHARC_ISA_NONPOINTER))
+	if (heap->policy || !(isa & SHARC_ISA_NONPOINTER))
 		return ENTRY_NO_SPARE;
 	if (unlikely(load(&heap->hooked)) && sharc__class_hooks(heap, sharc_isa_class(isa)))
 		return ENTRY_NO_SPARE;
 	return 0;
 }
 
-/* A seat's way through the gate, for a fast path to keep in registers. */
+/* A seat's busy record, for a fast path to keep in a register. */
 struct door {
 	__u64 *busy;
-	const __u64 *pause;
 };
 
 hot_inline struct door door_of(const struct seat *seat)
 {
-	return (struct door){ seat->record->busy, seat->pause };
+	return (struct door){ seat->record->busy };
 }
 
-hot_inline bool door_enter(struct door door, u64 at)
+/* Short of the gate, a thread may only move a spare unit, in an entry with its own tag. */
+hot_inline void door_mark(struct door door, u64 at)
 {
 	store(door.busy, at);
 	light_fence();
-	return likely(!load(door.pause));
+}
+
+hot_inline bool door_enter(const struct seat *seat, struct door door, u64 at)
+{
+	door_mark(door, at);
+	return likely(!load(seat->pause));
 }
 
 hot_inline void door_leave(struct door door)
@@ -149,7 +138,7 @@ hot_inline void door_leave(struct door door)
 
 hot_inline bool gate_enter(struct seat *seat, u64 at)
 {
-	return door_enter(door_of(seat), at);
+	return door_enter(seat, door_of(seat), at);
 }
 
 hot_inline void gate_leave(struct seat *seat)
@@ -225,12 +214,30 @@ hot_inline int raise_count(struct seat *seat, void *object, u64 isa, u64 set, u6
 	return sharc__raise_slow(seat, object, set, need);
 }
 
-/* The short way in, for an object with an inline count.  If it gives 0, leave and go the long way. */
-hot_inline u64 gate_try(struct seat *seat, const void *object)
+/* Whether a fast path may change the count in @isa, which must also have the bits @need. */
+hot_inline bool is_ordinary(u64 isa, u64 need)
 {
-	u64 isa = gate_enter(seat, (const char *)object - seat->base) ? load(isa_of(object)) : 0;
+	return (isa & (ISA_STATE | SHARC_ISA_FROZEN | need)) == (ISA_INLINE | need);
+}
 
-	return (isa & (ISA_STATE | SHARC_ISA_FROZEN)) == ISA_INLINE ? isa : 0;
+/* raise_count() with one CAS, or not at all. */
+hot_inline bool raise_once(const struct seat *seat, void *object, u64 need)
+{
+	u64 isa = load(isa_of(object)), new;
+
+	/* What the process holds is live, even with an inline count of zero. */
+	return likely(is_ordinary(isa, need)) && (!need || likely(isa >= seat->rc_one)) &&
+	       likely(!__builtin_add_overflow(isa, seat->rc_one, &new)) &&
+	       likely(cas(isa_of(object), &isa, new));
+}
+
+/* The fast path of a retain: the process holds the object, and has a unit to spare. */
+hot_inline bool take_spare(__u64 *entry, u64 old, u64 own)
+{
+	if (unlikely(paid_with(own, SHARC_ENTRY_SPARE) > SHARC_ENTRY_PAID_MAX))
+		return false;
+	store(entry, old - SHARC_ENTRY_SPARE);
+	return true;
 }
 
 /* Takes away units that this thread has to account for.  Call settle() outside the gate. */
@@ -248,7 +255,7 @@ hot_inline void lower_count(struct seat *seat, void *object, u64 isa, u32 units)
 /* Makes a unit that this thread has raised or been handed into a reference of the process. */
 hot_inline void record_reference(struct seat *seat, void *object, u64 isa)
 {
-	__u64 *entry = entry_of(object);
+	__u64 *entry = entry_at(seat, (char *)object - seat->base);
 	u64 old, value;
 
 	do {
@@ -256,15 +263,25 @@ hot_inline void record_reference(struct seat *seat, void *object, u64 isa)
 		if (unlikely((old & ENTRY_PAID_MASK) == ENTRY_PAID_MASK))
 			return sharc__pin(object, "one process holds it a billion times");
 		value = (old & (ENTRY_PAID_MASK | SHARC_ENTRY_SPARE)) + SHARC_ENTRY_PAID_ONE;
-	} while (!entry_commit(entry, old, value | spare_policy(seat->heap, isa)));
+	} while (!entry_commit(seat, entry, old, value | spare_policy(seat->heap, isa)));
 }
 
-/* Frees a block in a page of the bin whose list is *@bin.  Inside the gate. */
-hot_inline void free_to_bin(u64 *bin, void *object, u64 at, u64 isa)
+hot_inline void **top_of(const struct seat *seat, u64 bin)
 {
-	store(&header_of(object)->aux, isa << AUX_ISA_SHIFT | *bin);
+	return (void **)((uintptr_t)seat + seat->tops[bin]);
+}
+
+hot_inline void push_block(struct seat *seat, u64 bin, void *object)
+{
+	seat->tops[bin] += sizeof(void *);
+	*top_of(seat, bin) = object;
+}
+
+/* The one store that frees a block, and what is kept to explain a later misuse.  Inside the gate. */
+hot_inline void clear_header(void *object, u64 isa)
+{
+	store(&header_of(object)->aux, isa << AUX_ISA_SHIFT);
 	store(isa_of(object), 0);
-	*bin = at;
 }
 
 /* Makes room in the ring for one post.  Outside the gate. */
@@ -288,82 +305,6 @@ hot_inline void ring_commit(struct seat *seat)
 {
 	store(&seat->record->tail, seat->record->tail + 1);
 }
-
-/* field.c */
-/* The heap in which @field is a declared field of @kind, or NULL with the failure reported. */
-sharc_heap *sharc__field_heap(const void *field, u32 kind);
-
-void *sharc__load_undo(struct seat *seat, void *object, const uint64_t *field,
-		       void *(*long_way)(const uint64_t *field));
-
-/*
- * Reads a weak variable's cell, which another thread may have freed and reused.  The
- * value counts only if the variable is then unchanged, so the race is harmless.
- */
-__attribute__((no_sanitize("thread"))) static inline u64 load_cell(const uint64_t *field)
-{
-	u64 bits = *(const volatile uint64_t *)field;
-
-#ifndef __SANITIZE_THREAD__
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-#endif
-	return bits;
-}
-
-enum load_result {
-	LOAD_DONE,
-	LOAD_CHANGED,
-	LOAD_REFUSED
-};
-
-/* Retains what @field was seen to name.  The field itself lasts while *@guard is @guarded. */
-enum load_result sharc__load_once(sharc_heap *heap, const uint64_t *field, u64 bits,
-				  const uint64_t *guard, u64 guarded);
-
-/*
- * The fast path of a load, or NULL.  Only this thread can have left the spare
- * unit, so the process has held the object since before the field was read.
- */
-hot_inline void *load_held(const sharc_heap *heap, u64 bits)
-{
-	u64 at = bits & (SHARC_TAGGED | SHARC_OFFSET_MASK);
-
-	if (unlikely(at - 1 >= heap->size - 1))
-		return NULL;
-	return take_spare((__u64 *)(heap->ledger + SHARC_ENTRY_OF(at))) ? heap->base + at : NULL;
-}
-
-/* sharc__load_once() with one CAS, or else @long_way. */
-hot_inline void *load_unheld(const sharc_heap *heap, const uint64_t *field, u64 bits,
-			     void *(*long_way)(const uint64_t *field))
-{
-	struct seat *seat = heap->seats[sharc__self.slot];
-	u64 at = bits & (SHARC_TAGGED | SHARC_OFFSET_MASK), isa, old;
-	char *object = heap->base + (bits & SHARC_OFFSET_MASK);
-
-	if (unlikely(!seat || load(&heap->attentive) || SHARC_AUX_OF(at) >= heap->size))
-		return long_way(field);
-	isa = gate_enter(seat, at) && load(field) == bits ? load(isa_of(object)) : 0;
-	if (unlikely((isa & (ISA_STATE | SHARC_ISA_FROZEN | SHARC_ISA_SHARED)) !=
-			     (ISA_INLINE | SHARC_ISA_SHARED) ||
-		     isa + heap->rc_one < 2 * heap->rc_one ||
-		     !cas(isa_of(object), &isa, isa + heap->rc_one))) {
-		gate_leave(seat);
-		return long_way(field);
-	}
-	if (unlikely(load(field) != bits))
-		return sharc__load_undo(seat, object, field, long_way);
-	old = load(&seat->entries[at / 32]);
-	if (unlikely((u32)old || heap->exact ||
-		     !entry_commit_own(&seat->entries[at / 32], old, SHARC_ENTRY_PAID_ONE)))
-		return sharc__record_and_leave(seat, object, isa);
-	gate_leave(seat);
-	return object;
-}
-
-/* weak.c */
-/* Stores @bits, which name nothing or a live object that the caller keeps alive. */
-int sharc__weak_set(struct seat *seat, uint64_t *field, u64 bits);
 
 #pragma GCC visibility pop
 

@@ -46,8 +46,6 @@ void sharc__set_id(sharc_heap *heap, u32 id)
 
 	heap->id = id;
 	heap->serial = ++serials;
-	heap->plain_isa =
-		heap->zombies ? ~0ULL : sharc_isa_with_owner(ISA_INLINE | heap->rc_one, id);
 	pthread_mutex_init(&heap->adopt_lock, NULL);
 	sharc__refresh_classes(heap);
 }
@@ -90,7 +88,7 @@ static int set_up(sharc_heap *heap, const struct descriptors *fds)
 	heap->frozen = SHARC_ISA_FROZEN;
 	if (is_switched_on("SHARC_TRACE"))
 		sharc__trace_start(heap);
-	heap->exact = config->flags & SHARC_OPEN_ALWAYS_CAS || heap->trace;
+	heap->policy = config->flags & SHARC_OPEN_ALWAYS_CAS || heap->trace ? ENTRY_NO_SPARE : 0;
 	heap->zombies = is_switched_on("SHARC_ZOMBIES");
 	heap->attentive = heap->trace;
 	heap->bins = 1 + SHARC_SIZES;
@@ -246,11 +244,11 @@ int sharc_open_invitation(int fd, sharc_heap **heap)
 static void finalize_all(sharc_heap *heap)
 {
 	struct sharc_cmd cmd = { 0 };
+	struct seat *seat;
 
 	pthread_mutex_lock(&sharc__lock);
-	for (u32 slot = 1; slot <= ((struct sharc_ledger *)heap->ledger)->threads; slot++)
-		if (heap->seats[slot])
-			sharc__return_pages(heap->seats[slot]);
+	for_each_seat(heap, seat)
+		sharc__return_pages(seat);
 	pthread_mutex_unlock(&sharc__lock);
 	if (sharc__call(heap, SHARC_OP_DROP, &cmd))
 		return;

@@ -3,7 +3,7 @@
  * The library's own state, and its parts for each other.
  *
  * Locks, in order: sharc__lock (the list of heaps, their classes and seats; fork
- * holds it), a heap's adopt_lock, the gate, then the lock of the biases or of a link.
+ * holds it), a heap's adopt_lock, the gate, then the lock of a link.
  */
 #ifndef SHARC_INTERNAL_H
 #define SHARC_INTERNAL_H
@@ -39,6 +39,7 @@ typedef __u64 u64;
 #define BINS 32768
 #define BIN_NONE 0 /* always empty; then one for each size of object without fields */
 #define BIN_PAGES 16
+#define FAST_SIZE 64 /* the largest object that the fast paths make */
 
 enum builtin {
 	/* The first are the kinds of values. */
@@ -67,12 +68,11 @@ struct sharc_heap {
 	const struct sharc_unit *units;
 	u64 size;
 	u64 rc_one;
-	u64 plain_isa; /* without its class: an object that needs no teardown; see count.c */
+	u64 policy; /* ENTRY_NO_SPARE if no object keeps a spare unit, else 0 */
 	u64 frozen; /* SHARC_ISA_FROZEN, or 0 once no host is left to thaw anything */
 	u32 rc_shift;
 	u32 page_size;
 	u32 id; /* this process, in isa words */
-	bool exact; /* keep no spare units */
 	bool hooked; /* some class has hooks */
 	bool attentive; /* @hooked or @trace: the long way sees every call */
 	bool finalizes; /* some class has a finalizer */
@@ -104,7 +104,7 @@ struct sharc_class {
 	u64 isa;
 	u64 size;
 	u64 entry;
-	u32 bin;
+	u32 bin; /* for sharc_new()'s fast path, or BIN_NONE */
 	u32 number;
 
 	const struct sharc_layout *layout;
@@ -122,17 +122,34 @@ struct bin {
 	u32 grant; /* pages to ask for next */
 	u32 count;
 	u32 units[BIN_PAGES]; /* oldest first */
+	void **stack; /* NULL, and then the free blocks that it has claimed in them */
+};
+
+/* A seat's claim on ledger entries; see bias.c. */
+struct bias {
+	u64 tag; /* entries with this tag take plain stores.  Any thread may make it TAG_NONE. */
+	u64 alive; /* the tag that others have to revoke, or 0 */
+	/* The rest is the owner's. */
+	u64 mint; /* the tag to leave in entries, or 0 */
+	u64 last;
+	u32 patience;
+	u32 countdown; /* entries to change by CAS before it takes a new tag */
 };
 
 /* One thread's place in one heap.  It passes to the next thread that gets the slot. */
 struct seat {
+	void *const no_stack; /* what the top of a bin is until it has one */
 	/* Ledgers and pages are busiest at their start, and equal offsets fight over a cache set. */
-	char gap[0x900];
+	char gap[0x900 - sizeof(void *)];
 	struct sharc_record *record;
 	const __u64 *pause;
 	char *base;
-	u64 size;
 	__u64 *entries;
+	const struct sharc_layout *layouts;
+	u64 plain_isa; /* without its class: an object that needs no teardown; see count.c */
+	u64 rc_one;
+	u64 fast_policy; /* the heap's policy, unless it is attentive: then 0 */
+	struct bias bias;
 	sharc_heap *heap;
 	struct sharc_post *ring;
 	u32 slot;
@@ -143,20 +160,21 @@ struct seat {
 	u64 first_dying, last_dying; /* linked through their notes */
 	bool draining;
 	bool must_flush;
-	u64 free[BINS]; /* the first free object of each bin, or 0 */
+	uintptr_t tops[BINS]; /* of each bin's stack, counted from the seat */
 	struct bin bins[BINS];
 	uint16_t bin_of[]; /* for each unit: the bin that has it, or BIN_NONE */
 };
 
+/* The heap that a slot's thread used last, so that the fast paths need not look for it. */
+struct recent {
+	_Alignas(64) char *base;
+	u64 size; /* 0 for none.  Whoever closes a heap clears it. */
+	struct seat *seat;
+};
+
 struct thread {
-	u64 tag; /* entries with this tag are this thread's alone; see bias.c */
-	u64 mint; /* the tag for new objects */
+	struct recent *recent; /* its slot's */
 	u32 slot;
-	bool active; /* between reading @tag and a plain store that relies on it */
-	bool biased; /* @tag was valid when this thread last looked */
-	bool exited;
-	u32 patience;
-	u32 countdown;
 	uint8_t failed_spins; /* in a row, on any queue */
 	uint8_t spins_to_skip;
 	bool last_received; /* and did not send */
@@ -170,27 +188,21 @@ extern sharc_heap *sharc__heaps;
 /* map.c: arenas are aligned to a GiB, so a table by GiB finds an address's heap. */
 #define ADDRESS_BITS 48
 #define REGION_SHIFT 30
+#define REGIONS (1 << (ADDRESS_BITS - REGION_SHIFT))
 
-struct region {
-	uintptr_t entries; /* where the entry for address 0 would be; 0 for no heap */
-	sharc_heap *heap;
-};
-
-/* The margins let whole pages around the table be wiped by a fork. */
+/* The margins let whole pages around the rest be wiped by a fork. */
 extern struct regions {
-	char before[LARGEST_PAGE];
-	struct region table[1 << (ADDRESS_BITS - REGION_SHIFT)];
+	char before[LARGEST_PAGE + 0x600];
+	struct recent recents[SLOTS];
+	sharc_heap *table[REGIONS];
 	char after[LARGEST_PAGE];
 } sharc__regions;
 
-hot_inline const struct region *region_of(const void *address)
-{
-	return &sharc__regions.table[(uintptr_t)address >> REGION_SHIFT];
-}
-
 hot_inline sharc_heap *heap_of(const void *address)
 {
-	return unlikely((uintptr_t)address >> ADDRESS_BITS) ? NULL : region_of(address)->heap;
+	uintptr_t region = (uintptr_t)address >> REGION_SHIFT;
+
+	return likely(region < REGIONS) ? sharc__regions.table[region] : NULL;
 }
 
 /* False in a child that did not get a copy of the references. */
@@ -204,6 +216,8 @@ int sharc__map_ledger(sharc_heap *heap, const struct descriptors *fds);
 void sharc__map_inherit(sharc_heap *heap, bool inherit);
 void sharc__unmap_heap(sharc_heap *heap);
 void sharc__free_handle(sharc_heap *heap);
+/* Zeroed memory that is taken as it is touched, and that no child gets; or NULL. */
+void *sharc__map_private(size_t size);
 
 hot_inline struct sharc_header *header_of(const void *object)
 {
@@ -234,6 +248,17 @@ static inline bool is_block(const sharc_heap *heap, const void *object)
 	       sharc_container(&heap->units[aux >> SHARC_UNIT_SHIFT], aux, heap->page_size) == at;
 }
 
+/* The isa of any address, or 0 if no block of @heap starts there.  @heap may be NULL. */
+static inline u64 checked_isa(const sharc_heap *heap, const void *object)
+{
+	return heap && is_block(heap, object) ? load(isa_of(object)) : 0;
+}
+
+static inline struct sharc_ledger *ledger_of(const sharc_heap *heap)
+{
+	return (struct sharc_ledger *)heap->ledger;
+}
+
 static inline const __u32 *fields_of(const sharc_heap *heap, const struct sharc_layout *layout)
 {
 	return (const __u32 *)(heap->tables + layout->fields);
@@ -255,6 +280,26 @@ struct seat *sharc__make_seat(sharc_heap *heap);
 void sharc__free_seats(sharc_heap *heap);
 /* In a forked child: the other threads are gone. */
 void sharc__forget_threads(void);
+
+/* Makes the heap of @address the recent one.  False unless this thread has a seat there. */
+hot_inline bool turn_to(const void *address)
+{
+	const sharc_heap *heap = heap_of(address);
+	struct seat *seat = heap ? heap->seats[sharc__self.slot] : NULL;
+	struct recent *recent = sharc__self.recent;
+
+	if (seat) {
+		recent->base = heap->base;
+		recent->seat = seat;
+		store(&recent->size, heap->size);
+	}
+	return seat;
+}
+
+/* Needs sharc__lock. */
+#define for_each_seat(heap, seat)                                       \
+	for (u32 slot_ = 1; slot_ <= ledger_of(heap)->threads; slot_++) \
+		if (((seat) = (heap)->seats[slot_]))
 
 /* NULL, with the failure reported, only if there are too many threads or no memory. */
 hot_inline struct seat *seat_in(sharc_heap *heap)
@@ -311,7 +356,14 @@ u32 sharc__class_bin(const sharc_class *cls, u32 index);
 void sharc__refresh_classes(sharc_heap *heap);
 void sharc__free_classes(sharc_heap *heap);
 const struct sharc_hooks *sharc__class_hooks(const sharc_heap *heap, u32 number);
-const struct sharc_hooks *sharc__hooks(const void *object);
+
+/* NULL unless @object is of a class with hooks.  @heap is the one that it is in, or NULL. */
+hot_inline const struct sharc_hooks *hooks_of(const sharc_heap *heap, const void *object)
+{
+	u64 isa = heap && unlikely(load(&heap->hooked)) ? checked_isa(heap, object) : 0;
+
+	return sharc_isa_valid(isa) ? sharc__class_hooks(heap, sharc_isa_class(isa)) : NULL;
+}
 
 /* page.c */
 /* Fills a bin that is empty, and waits if the gate is shut.  Gives 0 or -errno. */
@@ -319,9 +371,9 @@ int sharc__refill(struct seat *seat, u32 number, u32 key);
 /* Frees a small block.  Inside the gate. */
 void sharc__free_block(struct seat *seat, void *object, u64 isa);
 void sharc__return_pages(struct seat *seat);
+void sharc__free_bins(struct seat *seat);
 
 /* count.c */
-bool sharc__is_dying(const void *object);
 /* Reports the use of something that is not a live object, and says what it is. */
 int sharc__dead(const char *operation, const void *object);
 
@@ -354,8 +406,6 @@ void *sharc__associated(sharc_heap *heap, const void *owner, uint64_t key, unsig
 int sharc__dissociate_all(sharc_heap *heap, void *owner);
 /* Drops the associations of @owner.  Call settle() afterwards. */
 int sharc__unbind_all(struct seat *seat, u64 owner, unsigned int flags);
-/* Runs a command that finds a binding, and gives its value: retained, if the binding owns it. */
-int sharc__fetch(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd, void **value);
 
 #pragma GCC visibility pop
 

@@ -27,10 +27,10 @@ static int advise_around(const void *memory, size_t size, int advice)
 	return madvise((void *)((uintptr_t)memory & -LARGEST_PAGE), size + LARGEST_PAGE, advice);
 }
 
-static void set_regions(const sharc_heap *heap, struct region region)
+static void set_regions(const sharc_heap *heap, sharc_heap *value)
 {
 	for (u64 at = 0; at < heap->size; at += REGION_SIZE)
-		*(struct region *)region_of(heap->base + at) = region;
+		sharc__regions.table[((uintptr_t)heap->base + at) >> REGION_SHIFT] = value;
 }
 
 /* A keeper gives a descriptor for each part; the module takes an offset. */
@@ -76,11 +76,7 @@ int sharc__map_ledger(sharc_heap *heap, const struct descriptors *fds)
 	heap->ledger = map_part(heap, fds, SHARC_MAP_LEDGER, NULL, heap->link.config.ledger_size);
 	if (!heap->ledger)
 		return -errno;
-	set_regions(heap, (struct region){
-				  .entries = (uintptr_t)heap->ledger + SHARC_LEDGER_ENTRIES -
-					     (uintptr_t)heap->base / 32 * sizeof(u64),
-				  .heap = heap,
-			  });
+	set_regions(heap, heap);
 	return 0;
 }
 
@@ -90,7 +86,9 @@ int sharc__map_heap(sharc_heap *heap, const struct descriptors *fds)
 
 	heap->size = config->arena_size;
 	heap->page_size = getpagesize();
-	if (advise_around(sharc__regions.table, sizeof(sharc__regions.table), MADV_WIPEONFORK) ||
+	if (advise_around(sharc__regions.recents,
+			  sizeof(sharc__regions.recents) + sizeof(sharc__regions.table),
+			  MADV_WIPEONFORK) ||
 	    advise_around(heap->seats, sizeof(heap->seats), MADV_WIPEONFORK))
 		return -errno;
 	heap->base = reserve_arena(heap->size);
@@ -115,13 +113,27 @@ void sharc__map_inherit(sharc_heap *heap, bool inherit)
 void sharc__unmap_heap(sharc_heap *heap)
 {
 	if (heap->base) {
-		set_regions(heap, (struct region){ 0 });
+		set_regions(heap, NULL);
 		munmap(heap->base, heap->size);
 	}
 	if (heap->tables)
 		munmap((void *)heap->tables, heap->link.config.tables_size);
 	if (heap->ledger)
 		munmap(heap->ledger, heap->link.config.ledger_size);
+}
+
+void *sharc__map_private(size_t size)
+{
+	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	int saved = errno;
+
+	if (start == MAP_FAILED)
+		return NULL;
+	madvise(start, size, MADV_DONTFORK);
+	madvise(start, size, MADV_NOHUGEPAGE);
+	errno = saved;
+	return start;
 }
 
 void sharc__free_handle(sharc_heap *heap)

@@ -35,7 +35,8 @@ static int rebind(struct seat *seat, unsigned int op, struct sharc_cmd *cmd)
 	return error;
 }
 
-int sharc__fetch(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd, void **value)
+/* Runs a command that finds a binding, and gives its value: retained, if the binding owns it. */
+static int fetch(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd, void **value)
 {
 	struct seat *seat = seat_in(heap);
 	int error;
@@ -106,7 +107,7 @@ void *sharc__lookup(sharc_heap *heap, const char *name)
 {
 	struct sharc_cmd cmd = name_command(name);
 	void *value;
-	int error = sharc__fetch(heap, SHARC_OP_LOOKUP, &cmd, &value);
+	int error = fetch(heap, SHARC_OP_LOOKUP, &cmd, &value);
 
 	if (error == -ENOENT)
 		sharc__fail(ENOENT, "the name \"%s\" is not in use", name);
@@ -158,7 +159,7 @@ uint64_t sharc_id(void *object)
 void *sharc_from_id(sharc_heap *heap, uint64_t id)
 {
 	void *object;
-	int error = sharc__fetch(heap, SHARC_OP_RESOLVE, &(struct sharc_cmd){ .key = id }, &object);
+	int error = fetch(heap, SHARC_OP_RESOLVE, &(struct sharc_cmd){ .key = id }, &object);
 
 	if (error == -ENOENT)
 		sharc__fail(ESTALE, "no live object of heap \"%s\" has that id",
@@ -183,7 +184,7 @@ int sharc__associate_in(sharc_heap *heap, void *owner, uint64_t key, void *value
 	if (error == -ESTALE) {
 		bool value_is_dead =
 			sharc_target(bits) && !(flags & SHARC_BIND_UNOWNED) &&
-			!(is_block(heap, value) && sharc_isa_live(load(isa_of(value))));
+			!sharc_isa_live(checked_isa(heap, value));
 
 		return sharc__dead("associate", value_is_dead ? value : owner);
 	}
@@ -212,7 +213,7 @@ void *sharc__associated(sharc_heap *heap, const void *owner, uint64_t key, unsig
 		return NULL;
 	cmd.object = bits;
 	error = may_have_associations(owner) ?
-			sharc__fetch(heap, SHARC_OP_ASSOCIATED, &cmd, &value) :
+			fetch(heap, SHARC_OP_ASSOCIATED, &cmd, &value) :
 			-ENOENT;
 	if (error == -ENOENT)
 		sharc__fail(ENOENT, "nothing is associated with that key");

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Pages of small blocks.  A thread owns a few pages for each bin, and keeps one list
+ * Pages of small blocks.  A thread owns a few pages for each bin, and keeps a stack
  * of the free blocks that it has claimed in them.  Any other free is one store to
  * the isa and one addition to the page's hint.  layout.h describes the hints.
  */
@@ -9,8 +9,6 @@
 #include <sys/param.h>
 
 #include "gate.h"
-
-#define MAX_GRANT 32
 
 static __u64 *word_at(const struct seat *seat, u64 offset)
 {
@@ -42,13 +40,11 @@ static out_of_line void announce(struct seat *seat, u64 unit, u64 old, u64 new)
 void sharc__free_block(struct seat *seat, void *object, u64 isa)
 {
 	u64 at = (char *)object - seat->base, unit = at >> SHARC_UNIT_SHIFT, old;
-	u64 *bin = &seat->free[seat->bin_of[unit]];
-	u32 free, capacity;
+	u32 bin = seat->bin_of[unit], free, capacity;
 
-	if (bin != &seat->free[BIN_NONE])
-		return free_to_bin(bin, object, at, isa);
-	store(&header_of(object)->aux, isa << AUX_ISA_SHIFT);
-	store(isa_of(object), 0);
+	clear_header(object, isa);
+	if (bin != BIN_NONE)
+		return push_block(seat, bin, object);
 	old = __atomic_fetch_add(word_at(seat, sharc_hint_of(unit)), SHARC_HINT_FREE_ONE,
 				 __ATOMIC_SEQ_CST);
 	free = sharc_hint_free(old);
@@ -62,29 +58,42 @@ static u32 block_size(const struct bin *bin)
 	return sharc_block_size(SHARC_KEY_INDEX(bin->key));
 }
 
-static u64 *list_of(struct seat *seat, const struct bin *bin)
+/* The most pages that a bin keeps.  In a small heap, the other threads would miss them. */
+static u32 most_pages(const struct seat *seat)
 {
-	return &seat->free[bin - seat->bins];
+	return MAX(1, MIN(seat->heap->link.config.max_bytes >> 24, BIN_PAGES));
 }
 
-/* Lists up to @wanted of a page's free blocks, in the order of their addresses, and counts them. */
-static u32 list_blocks(struct seat *seat, const struct bin *bin, u64 unit, u32 wanted)
+static size_t stack_size(const struct seat *seat, const struct bin *bin)
 {
-	u64 size = block_size(bin), start = unit << SHARC_UNIT_SHIFT, list = 0;
-	char *base = seat->base;
+	return (1 + most_pages(seat) * (SHARC_UNIT_SIZE / block_size(bin))) * sizeof(void *);
+}
+
+static void empty_stack(struct seat *seat, const struct bin *bin)
+{
+	seat->tops[bin - seat->bins] = (uintptr_t)bin->stack - (uintptr_t)seat;
+}
+
+void sharc__free_bins(struct seat *seat)
+{
+	for (struct bin *bin = seat->bins; bin < seat->bins + seat->top_bin; bin++)
+		if (bin->stack)
+			munmap(bin->stack, stack_size(seat, bin));
+}
+
+/* Fills an empty stack with up to @wanted of a page's free blocks, the lowest on top. */
+static void stack_blocks(struct seat *seat, const struct bin *bin, u64 unit, u32 wanted)
+{
+	u64 size = block_size(bin);
+	char *start = seat->base + (unit << SHARC_UNIT_SHIFT) + SHARC_HEADER_SIZE;
+	void **stack = bin->stack;
 	u32 count = 0;
 
-	for (u64 at = start + SHARC_UNIT_SIZE / size * size; at > start && count < wanted;) {
-		struct sharc_header *header = (struct sharc_header *)(base + (at -= size));
-
-		if (load(&header->isa))
-			continue;
-		store(&header->aux, (load(&header->aux) & ~SHARC_OFFSET_MASK) | list);
-		list = at + SHARC_HEADER_SIZE;
-		count++;
-	}
-	*list_of(seat, bin) = list;
-	return count;
+	for (char *object = start + SHARC_UNIT_SIZE / size * size;
+	     object > start && count < wanted;)
+		if (!load(isa_of(object -= size)))
+			stack[++count] = object;
+	seat->tops[bin - seat->bins] += count * sizeof(void *);
 }
 
 static void enter_page(struct seat *seat, u64 unit)
@@ -92,8 +101,8 @@ static void enter_page(struct seat *seat, u64 unit)
 	gate_pass(seat, (unit << SHARC_UNIT_SHIFT) + SHARC_HEADER_SIZE);
 }
 
-/* Gives up a page, with @listed free blocks that its hint does not count. */
-static void return_page(struct seat *seat, u64 unit, u64 listed)
+/* Gives up a page, with @claimed free blocks that its hint does not count. */
+static void return_page(struct seat *seat, u64 unit, u64 claimed)
 {
 	__u64 *hint = word_at(seat, sharc_hint_of(unit));
 	u64 old = load(hint), new;
@@ -101,25 +110,27 @@ static void return_page(struct seat *seat, u64 unit, u64 listed)
 	enter_page(seat, unit);
 	seat->bin_of[unit] = BIN_NONE;
 	do
-		new = (old & ~SHARC_HINT_OWNER_MASK) + listed *SHARC_HINT_FREE_ONE;
+		new = (old & ~SHARC_HINT_OWNER_MASK) + (claimed << SHARC_HINT_FREE_SHIFT);
 	while (!cas(hint, &old, new));
 	announce(seat, unit, old, new);
 	gate_leave(seat);
 }
 
-/* By the headers and not the list, which may have been overwritten. */
+/* Meanwhile the places of its pages in bin_of[] count their blocks on the stack. */
 static void return_bin(struct seat *seat, struct bin *bin)
 {
-	bool listed = *list_of(seat, bin);
-
+	if (!bin->count)
+		return;
+	for (u32 i = 0; i < bin->count; i++)
+		seat->bin_of[bin->units[i]] = 0;
+	for (void **block = top_of(seat, bin - seat->bins); *block; block--)
+		seat->bin_of[offset_in(seat->heap, *block) >> SHARC_UNIT_SHIFT]++;
+	empty_stack(seat, bin);
 	while (bin->count) {
 		u64 unit = bin->units[--bin->count];
-		u32 counted = sharc_hint_free(load(word_at(seat, sharc_hint_of(unit))));
-		u32 free = listed ? list_blocks(seat, bin, unit, UINT32_MAX) : 0;
 
-		return_page(seat, unit, free - MIN(free, counted));
+		return_page(seat, unit, seat->bin_of[unit]);
 	}
-	*list_of(seat, bin) = 0;
 }
 
 void sharc__return_pages(struct seat *seat)
@@ -142,28 +153,24 @@ static bool claim_page(struct seat *seat, struct bin *bin, u64 unit, u32 owner)
 	if (sharc_hint_empty(hint))
 		__atomic_add_fetch(word_at(seat, SHARC_PAGES_REFILLED), 1, __ATOMIC_RELAXED);
 	if (!owner) {
-		/* From here on the host finds the page through its part of the ledger. */
-		__atomic_fetch_or(&seat->entries[(unit << SHARC_UNIT_SHIFT) / 32], 0,
-				  __ATOMIC_RELAXED);
+		/* The host finds a dead owner's pages where its ledger has memory: fault some in. */
+		cas(entry_at(seat, unit << SHARC_UNIT_SHIFT), &(u64){ 0 }, 0);
 		seat->bin_of[unit] = bin - seat->bins;
 		bin->units[bin->count++] = unit;
 	}
-	list_blocks(seat, bin, unit, sharc_hint_free(hint));
+	stack_blocks(seat, bin, unit, sharc_hint_free(hint));
 	return true;
 }
 
 /* Takes what others have freed in the bin's own pages; or else makes room for one more. */
 static bool reclaim(struct seat *seat, struct bin *bin)
 {
-	/* In a small heap, what one thread keeps would be missed by the others. */
-	u64 most = MAX(1, MIN(seat->heap->link.config.max_bytes >> 24, BIN_PAGES));
-
 	for (u32 i = 0; i < bin->count; i++) {
 		enter_page(seat, bin->units[i]);
 		if (claim_page(seat, bin, bin->units[i], seat->heap->id))
 			return true;
 	}
-	if (bin->count == most) {
+	if (bin->count == most_pages(seat)) {
 		return_page(seat, bin->units[0], 0);
 		memmove(bin->units, bin->units + 1, --bin->count * sizeof(*bin->units));
 	}
@@ -220,7 +227,7 @@ static int ask_for_pages(struct seat *seat, struct bin *bin)
 
 	if (error || !cmd.result)
 		return error;
-	bin->grant = cmd.value < MAX_GRANT ? 2 * cmd.value : MAX_GRANT;
+	bin->grant = MIN(2 * cmd.value, SHARC_MAX_GRANT);
 	bin->cursor = cmd.object;
 	madvise(start, cmd.result << SHARC_UNIT_SHIFT, MADV_POPULATE_WRITE);
 	if (cmd.result > 1)
@@ -237,16 +244,22 @@ int sharc__refill(struct seat *seat, u32 number, u32 key)
 	int error;
 
 	bin->key = key;
-	seat->top_bin = MAX(seat->top_bin, number + 1);
+	if (!bin->stack) {
+		bin->stack = sharc__map_private(stack_size(seat, bin));
+		if (!bin->stack)
+			return -ENOMEM;
+		empty_stack(seat, bin);
+		seat->top_bin = MAX(seat->top_bin, number + 1);
+	}
 	for (;;) {
-		u64 at = seat->free[number];
+		const char *object = *top_of(seat, number);
 
-		if (at) {
-			gate_pass(seat, at);
+		if (object) {
+			gate_pass(seat, object - seat->base);
 			gate_leave(seat);
-			if (at < seat->size && !load(isa_of(seat->base + at)))
+			if (!load(isa_of(object)))
 				return 0;
-			return_bin(seat, bin);
+			seat->tops[number] -= sizeof(void *);
 		} else if (!reclaim(seat, bin) && !find_page(seat, bin)) {
 			gate_leave(seat);
 			error = ask_for_pages(seat, bin);

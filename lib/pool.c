@@ -273,15 +273,15 @@ static bool is_counted(const void *object)
 {
 	if (!object || sharc__is_tagged(object))
 		return false;
-	if (sharc_heap_of(object))
-		return !sharc__is_dying(object);
+	if (heap_of(object))
+		return !sharc_isa_dying(load(isa_of(object)));
 	sharc__misuse("autorelease", object, "it is in no open heap");
 	return false;
 }
 
 static bool is_hooked(const void *object)
 {
-	const struct sharc_hooks *hooks = sharc__hooks(object);
+	const struct sharc_hooks *hooks = hooks_of(heap_of(object), object);
 
 	return hooks && hooks->autorelease;
 }
@@ -300,7 +300,7 @@ void *sharc_autorelease(void *object)
 	if (!is_counted(object))
 		return object;
 	if (is_hooked(object))
-		return sharc__hooks(object)->autorelease(object);
+		return hooks_of(heap_of(object), object)->autorelease(object);
 	unpark();
 	add(object);
 	return object;
@@ -311,7 +311,7 @@ void *sharc_autorelease_return(void *object)
 	if (!is_counted(object))
 		return object;
 	if (is_hooked(object))
-		return sharc__hooks(object)->autorelease(object);
+		return hooks_of(heap_of(object), object)->autorelease(object);
 	watch_thread();
 	unpark();
 	pools.parked = object;

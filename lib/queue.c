@@ -175,7 +175,7 @@ static out_of_line int wait_at(sharc_heap *heap, sharc_queue *queue, bool receiv
 /* Takes a unit out of the process's entry, for the queue.  Inside the gate. */
 hot_inline int give_up_reference(struct seat *seat, void *item, u64 isa)
 {
-	__u64 *entry = entry_of(item);
+	__u64 *entry = entry_at(seat, (char *)item - seat->base);
 	u64 old, value;
 	bool last;
 
@@ -187,7 +187,7 @@ hot_inline int give_up_reference(struct seat *seat, void *item, u64 isa)
 			return -ESTALE;
 		last = sharc_entry_held(old) == 1;
 		value = last ? 0 : (u32)old - SHARC_ENTRY_PAID_ONE;
-	} while (!entry_commit(entry, old, value));
+	} while (!entry_commit(seat, entry, old, value));
 	if (!(isa & SHARC_ISA_SHARED)) {
 		if (likely(last))
 			store(isa_of(item), load(isa_of(item)) | SHARC_ISA_SHARED);

@@ -7,7 +7,7 @@
  * dies, and every step can be repeated.  The notes also link a thread's dying
  * objects into a queue, so that a chain of any length needs no stack.
  */
-#include "gate.h"
+#include "field.h"
 
 #define NOTE_HOOKED (1ULL << 62) /* a teardown hook has it */
 #define NOTE_RESUMED (1ULL << 61) /* and has given it back */
@@ -158,7 +158,7 @@ static bool tear_down(struct seat *seat, void *object, u64 note)
 {
 	sharc_heap *heap = seat->heap;
 	u64 isa = load(isa_of(object)), serial = heap->serial;
-	const struct sharc_hooks *hooks = note & NOTE_RESUMED ? NULL : sharc__hooks(object);
+	const struct sharc_hooks *hooks = note & NOTE_RESUMED ? NULL : hooks_of(heap, object);
 
 	if (hooks && hooks->teardown) {
 		store(entry_of(object), SHARC_ENTRY_NOTE | NOTE_HOOKED);

@@ -5,8 +5,9 @@
 #include <sys/mman.h>
 
 #include "gate.h"
+#include "sleep.h"
 
-__thread struct thread sharc__self = { .tag = TAG_NONE };
+__thread struct thread sharc__self = { .recent = sharc__regions.recents };
 
 static pthread_key_t exit_key;
 static bool have_exit_key;
@@ -15,12 +16,17 @@ static bool have_exit_key;
 static bool taken[SLOTS];
 static u32 top_slot;
 
+static void set_slot(u32 slot)
+{
+	sharc__self.slot = slot;
+	sharc__self.recent = &sharc__regions.recents[slot];
+}
+
 /* Another key's destructor may use the library later, and so bring this one back. */
 static void thread_exit(void *unused)
 {
 	struct thread *self = &sharc__self;
 
-	self->exited = true;
 	if (self->slot) {
 		pthread_mutex_lock(&sharc__lock);
 		for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next) {
@@ -29,13 +35,13 @@ static void thread_exit(void *unused)
 			if (!seat)
 				continue;
 			seat->draining = false;
+			seat->bias.patience = 0;
 			sharc__return_pages(seat);
 			if (seat->posted_bytes)
 				sharc__flush(seat);
 		}
-		sharc__bias_leave();
 		taken[self->slot] = false;
-		self->slot = 0;
+		set_slot(0);
 		pthread_mutex_unlock(&sharc__lock);
 	}
 	free(self->error);
@@ -49,8 +55,8 @@ __attribute__((constructor(101))) static void make_exit_key(void)
 
 void sharc__watch_thread(void)
 {
-	if (!have_exit_key || pthread_setspecific(exit_key, &sharc__self))
-		sharc__self.exited = true;
+	if (have_exit_key)
+		pthread_setspecific(exit_key, &sharc__self);
 }
 
 static int take_slot(void)
@@ -63,9 +69,8 @@ static int take_slot(void)
 	slot = vacant - taken;
 	taken[slot] = true;
 	top_slot = top_slot > slot ? top_slot : slot;
-	sharc__self.slot = slot;
+	set_slot(slot);
 	sharc__watch_thread();
-	sharc__bias_join();
 	return 0;
 }
 
@@ -76,26 +81,29 @@ static size_t seat_size(const sharc_heap *heap)
 
 static struct seat *new_seat(sharc_heap *heap, u32 slot)
 {
-	struct sharc_ledger *ledger = (struct sharc_ledger *)heap->ledger;
-	struct seat *seat = mmap(NULL, seat_size(heap), PROT_READ | PROT_WRITE,
-				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	struct sharc_ledger *ledger = ledger_of(heap);
+	struct seat *seat = sharc__map_private(seat_size(heap));
 
-	if (seat == MAP_FAILED) {
+	if (!seat) {
 		sharc__fail(ENOMEM, "no memory for a thread's share of the allocator");
 		return NULL;
 	}
-	madvise(seat, seat_size(heap), MADV_DONTFORK);
-	madvise(seat, seat_size(heap), MADV_NOHUGEPAGE);
 	seat->record = (struct sharc_record *)(heap->ledger + SHARC_RECORD_OF(slot));
 	seat->ring = (struct sharc_post *)(heap->ledger + SHARC_RING_OF(slot));
 	seat->pause = &ledger->pause;
 	seat->base = heap->base;
-	seat->size = heap->size;
 	seat->entries = (__u64 *)(heap->ledger + SHARC_LEDGER_ENTRIES);
+	seat->layouts = heap->layouts;
+	seat->plain_isa =
+		heap->zombies ? ~0ULL : sharc_isa_with_owner(ISA_INLINE | heap->rc_one, heap->id);
+	seat->rc_one = heap->rc_one;
+	seat->fast_policy = heap->attentive ? 0 : heap->policy;
 	seat->heap = heap;
 	seat->slot = slot;
 	seat->flush_at = sharc__batch_size(heap);
-	seat->stamp = ((u64)heap->id * SLOTS + slot) * 0x9e3779b97f4a7c15;
+	/* Not from the numbers alone, or the next process with these would repeat the stamps. */
+	seat->stamp = ((u64)sharc__now() * SLOTS + slot) * 0xd6e8feb86659fd93;
+	sharc__bias_renew(seat);
 	if (ledger->threads < slot)
 		store(&ledger->threads, slot);
 	store(&heap->seats[slot], seat);
@@ -128,9 +136,13 @@ void sharc__no_seat(void)
 
 void sharc__free_seats(sharc_heap *heap)
 {
-	for (u32 slot = 1; slot <= top_slot; slot++)
-		if (heap->seats[slot])
-			munmap(heap->seats[slot], seat_size(heap));
+	for (u32 slot = 1; slot <= top_slot; slot++) {
+		if (!heap->seats[slot])
+			continue;
+		store(&sharc__regions.recents[slot].size, 0);
+		sharc__free_bins(heap->seats[slot]);
+		munmap(heap->seats[slot], seat_size(heap));
+	}
 }
 
 void sharc__forget_threads(void)

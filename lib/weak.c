@@ -9,7 +9,7 @@
  * The host cannot reach a variable in a process's own memory, so a variable
  * holds a reference to a cell: an object with one weak field, which is set once.
  */
-#include "gate.h"
+#include "field.h"
 
 #define FIELD_STAMP (~SHARC_TAGGED & ~SHARC_OFFSET_MASK)
 #define ADDRESS_MASK ((1ULL << ADDRESS_BITS) - 1)
@@ -127,7 +127,7 @@ static int store_weak(sharc_weak *weak, void *value)
 	sharc_heap *heap = heap_of(weak);
 
 	if (home) {
-		const struct sharc_hooks *hooks = load(&home->hooked) ? sharc__hooks(value) : NULL;
+		const struct sharc_hooks *hooks = hooks_of(home, value);
 
 		if (!is_block(home, value) ||
 		    (hooks && hooks->allows_weak && !hooks->allows_weak(value)))
@@ -139,6 +139,7 @@ static int store_weak(sharc_weak *weak, void *value)
 static int check_and_store(sharc_weak *weak, void *value, bool or_null)
 {
 	int error;
+	u64 isa;
 
 	if (!weak)
 		return sharc__fail(EFAULT, "the weak variable is NULL");
@@ -147,12 +148,12 @@ static int check_and_store(sharc_weak *weak, void *value, bool or_null)
 	error = store_weak(weak, value);
 	if (likely(error != -ESTALE))
 		return error;
-	if (!is_block(heap_of(value), value) || !sharc_isa_valid(load(isa_of(value))) ||
-	    load(isa_of(value)) & SHARC_ISA_ZOMBIE)
+	isa = checked_isa(heap_of(value), value);
+	if (!sharc_isa_valid(isa) || isa & SHARC_ISA_ZOMBIE)
 		return sharc__dead("weak store", value);
 	if (or_null)
 		return store_weak(weak, NULL);
-	if (sharc__is_dying(value))
+	if (sharc_isa_dying(isa))
 		return sharc__dead("weak store", value);
 	return sharc__misuse("weak store", value, "its class does not allow weak references");
 }
@@ -167,14 +168,26 @@ int sharc_weak_store_or_null(sharc_weak *weak, void *value)
 	return check_and_store(weak, value, true);
 }
 
-static void *ask_hook(void *object)
+static void *ask_hook(const sharc_heap *heap, void *object)
 {
-	const struct sharc_hooks *hooks = sharc__hooks(object);
+	const struct sharc_hooks *hooks = hooks_of(heap, object);
 
 	if (!hooks || !hooks->retain_weak || hooks->retain_weak(object))
 		return object;
 	sharc_default_release(object);
 	return NULL;
+}
+
+static bool variable_is_held(const sharc_heap *heap, u64 bits)
+{
+	struct seat *seat = heap->seats[sharc__self.slot];
+	bool held;
+
+	if (!seat || SHARC_AUX_OF(offset_or_tag(bits)) >= heap->size)
+		return false;
+	held = load_held(seat, door_of(seat), offset_or_tag(bits));
+	gate_leave(seat);
+	return held;
 }
 
 static out_of_line void *load_slow(const uint64_t *word)
@@ -195,16 +208,15 @@ static out_of_line void *load_slow(const uint64_t *word)
 			bits = load_cell(&field->bits);
 			if (load(&weak->bits) != own)
 				continue;
-			object = load_held(heap, bits);
-			if (object)
-				return object;
+			if (variable_is_held(heap, bits))
+				return heap->base + sharc_target(bits);
 		}
 		object = sharc__decode(heap, bits);
 		if (!sharc_target(bits))
 			return object;
 		switch (sharc__load_once(heap, &field->bits, bits, &weak->bits, own)) {
 		case LOAD_DONE:
-			return unlikely(load(&heap->hooked)) ? ask_hook(object) : object;
+			return ask_hook(heap, object);
 		case LOAD_REFUSED:
 			return NULL;
 		case LOAD_CHANGED:
@@ -213,15 +225,12 @@ static out_of_line void *load_slow(const uint64_t *word)
 	}
 }
 
+static void *load_again(const uint64_t *field)
+{
+	return sharc_weak_load((const sharc_weak *)field);
+}
+
 void *sharc_weak_load(const sharc_weak *weak)
 {
-	const sharc_heap *heap = heap_of(weak);
-	void *object;
-	u64 bits;
-
-	if (unlikely(!heap))
-		return load_slow(&weak->bits);
-	bits = load(&weak->bits);
-	object = load_held(heap, bits);
-	return likely(object) ? object : load_unheld(heap, &weak->bits, bits, load_slow);
+	return load_field(&weak->bits, load_again, load_slow);
 }

@@ -2,8 +2,6 @@
 /* Pages of small blocks.  Clients allocate from them; the host makes them and mends their hints. */
 #include "internal.h"
 
-#define MAX_GRANT 32
-
 static u32 page_key(const struct sharc_unit *unit)
 {
 	return SHARC_KEY(unit->layout, sharc_size_index(unit->size - SHARC_HEADER_SIZE));
@@ -156,7 +154,7 @@ int op_pages(struct request *request)
 {
 	struct sharc_cmd *cmd = request->cmd;
 	struct heap *heap = request->heap;
-	u32 count = min_t(u64, cmd->value, MAX_GRANT);
+	u32 count = min_t(u64, cmd->value, SHARC_MAX_GRANT);
 	s64 first;
 
 	if (!count || !key_is_valid(heap, cmd->key))

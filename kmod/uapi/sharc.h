@@ -126,6 +126,9 @@ enum sharc_op {
 
 #define SHARC_SECRET_SIZE 32
 
+/* SHARC_OP_PAGES makes no more at once. */
+#define SHARC_MAX_GRANT 32
+
 /* SHARC_OP_RAW */
 #define SHARC_RAW_SHARE 0x1 /* also set SHARC_ISA_SHARED */
 #define SHARC_RAW_TRY 0x2 /* refuse an object without it */

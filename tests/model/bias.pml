@@ -1,52 +1,81 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A biased ledger entry, as in lib/bias.c.  Its owner adds to it with a plain load
- * and store, and another thread with a CAS after revoking the owner's tag.  The
- * owner has a store buffer, which only membarrier() or its own CAS is sure to empty.
+ * Biased ledger entries, as in lib/bias.c.  Each of two threads has the tag of one
+ * entry, and adds to it with a plain load and store.  It adds to the other's with a
+ * CAS, after revoking the other's tag.  Each has a store buffer, which only
+ * membarrier() or its own CAS is sure to empty.
  *
  * Each bug that -DBUG= names must be found:
- *   1  the other thread does not call membarrier()
+ *   1  a revoker does not call membarrier()
  *   2  it does not wait for the owner's store
+ *   3  it does not give up its own tag while it waits
  */
 #ifndef BUG
 #define BUG 0
 #endif
-#define ROUNDS 2
+#define ROUNDS 3
+#define other (1 - me)
+#define revoked (mint && !tag[me])
 
-mtype = { ACTIVE, ENTRY };
-chan buffer = [3 * ROUNDS] of { mtype, byte };
-bool tag = true, is_active;
-byte entry, ended;
+mtype = { BUSY, ENTRY, ALIVE };
+chan buffer[2] = [3 * ROUNDS + 1] of { mtype, byte };
+bool tag[2] = true, alive[2] = true, busy[2];
+byte entry[2], added[2], ended;
 
-active proctype memory() {
-end:	do
-	:: d_step { buffer?ACTIVE, is_active }
-	:: d_step { buffer?ENTRY, entry }
-	od
+inline give_up() {
+	mint = false;
+	buffer[me]!ALIVE, false
 }
 
-active proctype owner() {
-	byte round, old, written;
+inline add_by_cas(which) {
+	if
+	:: revoked -> give_up()
+	:: else
+	fi;
+	if
+	:: which == other && alive[other] ->
+		atomic { empty(buffer[me]) -> tag[other] = false };
+		len(buffer[other]) == 0 || BUG == 1;
+		do
+		:: !alive[other] || !busy[other] || BUG == 2 -> break
+		:: revoked && BUG != 3 -> give_up()
+		od;
+		atomic { empty(buffer[me]) -> alive[other] = false }
+	:: else
+	fi;
+	atomic { empty(buffer[me]) -> entry[which]++; added[which]++ }
+}
+
+active [2] proctype thread() {
+	byte me = _pid, round, old, written;
+	bool mint = true;
 
 	do
 	:: round == ROUNDS -> break
 	:: else ->
 		round++;
-		buffer!ACTIVE, true;
-		/* It reads its own store while that is in the buffer. */
-		old = (buffer??[ENTRY, _] -> written : entry);
+		buffer[me]!BUSY, true;
 		if
-		:: tag -> written = old + 1; buffer!ENTRY, written; buffer!ACTIVE, false
-		:: else -> buffer!ACTIVE, false; d_step { empty(buffer) -> entry++ }
-		fi
+		:: add_by_cas(other)
+		/* It reads its own store while that is in the buffer. */
+		:: old = (buffer[me]??[ENTRY, _] -> written : entry[me]);
+			if
+			:: tag[me] -> written = old + 1; added[me]++; buffer[me]!ENTRY, written
+			:: else -> add_by_cas(me)
+			fi
+		fi;
+		buffer[me]!BUSY, false
 	od;
-	empty(buffer) -> ended++
+	atomic { empty(buffer[me]) -> ended++ };
+	ended == 2 -> assert(entry[me] == added[me])
 }
 
-active proctype other() {
-	tag = false;
-	len(buffer) == 0 || BUG == 1;
-	!is_active || BUG == 2;
-	entry++;
-	ended == 1 -> assert(entry == ROUNDS + 1)
+active [2] proctype memory() {
+	byte me = _pid - 2;
+
+end:	do
+	:: d_step { buffer[me]?BUSY, busy[me] }
+	:: d_step { buffer[me]?ENTRY, entry[me] }
+	:: d_step { buffer[me]?ALIVE, alive[me] }
+	od
 }
