@@ -102,7 +102,8 @@ void *sharc_retain(void *object)
 	old = load(entry);
 	own = own_part(seat, old);
 	if (!take_spare(entry, old, own)) {
-		if (unlikely(paid_with(own, load(&seat->fast_policy)) - 1 >= SHARC_ENTRY_PAID_MAX - 1 ||
+		if (unlikely(paid_with(own, load(&seat->fast_policy)) - 1 >=
+				     SHARC_ENTRY_PAID_MAX - 1 ||
 			     !door_enter(seat, door, at) || !raise_once(seat, object, 0))) {
 			door_leave(door);
 			return retain_slow(object);
@@ -302,13 +303,11 @@ bool sharc_is_unique(const void *object)
 
 void *sharc_make_immortal(void *object)
 {
-	sharc_heap *heap = heap_of(object);
-	u64 isa = checked_isa(heap, object);
+	u64 isa = checked_isa(heap_of(object), object);
 
-	while (sharc_isa_live(isa))
-		if (cas(isa_of(object), &isa, isa | SHARC_ISA_PINNED | SHARC_ISA_SHARED))
-			return object;
-	if (!is_uncounted(object))
+	if (sharc_isa_live(isa))
+		sharc__pin(object, 0);
+	else if (!is_uncounted(object))
 		sharc__dead("make immortal", object);
 	return object;
 }

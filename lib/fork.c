@@ -30,7 +30,10 @@ static void before_fork(void)
 	for_each_attached(heap) {
 		struct descriptors fds = { 0 };
 		struct sharc_cmd cmd = { 0 };
-		int error = sharc__link_call(&heap->link, SHARC_OP_FORK, &cmd, &fds);
+		/* The child would have no thread to finish the close. */
+		bool doomed = heap->closing && !pthread_equal(heap->closer, pthread_self());
+		int error =
+			doomed ? -EBADF : sharc__link_call(&heap->link, SHARC_OP_FORK, &cmd, &fds);
 
 		heap->unborn = error ?: fds.fd[0];
 		heap->forking = true;

@@ -20,38 +20,41 @@ void sharc__gate_wait(struct seat *seat)
 	}
 	error = sharc__call(heap, SHARC_OP_WAIT, &cmd);
 	if (error == -EOWNERDEAD) {
-		store(&heap->frozen, 0);
+		store(&heap->hostless, true);
 		__atomic_and_fetch((__u64 *)seat->pause, ~(u64)SHARC_PAUSE_HOST, __ATOMIC_SEQ_CST);
 	} else if (error || cmd.result) {
 		sharc__nap(POLL_US);
 	}
 }
 
-void sharc__pin(void *object, const char *cause)
+bool sharc__pin(void *object, u64 need)
 {
-	u64 pinned = SHARC_ISA_PINNED | SHARC_ISA_SHARED;
+	u64 isa = load(isa_of(object));
 
-	if (!(__atomic_fetch_or(isa_of(object), pinned, __ATOMIC_SEQ_CST) & SHARC_ISA_PINNED))
-		sharc__log("%p is pinned until its heap ends: %s", object, cause);
+	while (sharc_isa_live(isa) && (isa & (need | SHARC_ISA_PINNED)) == need)
+		if (cas(isa_of(object), &isa, isa | SHARC_ISA_PINNED | SHARC_ISA_SHARED))
+			return true;
+	return false;
+}
+
+void sharc__pin_overheld(void *object)
+{
+	if (sharc__pin(object, 0))
+		sharc__log("%p is pinned until its heap ends: one process holds it a billion times",
+			   object);
 }
 
 /* If the host cannot count an object, then nobody does. */
 static int ask_host(struct seat *seat, unsigned int op, void *object, struct sharc_cmd *cmd,
 		    u64 need)
 {
-	u64 isa;
 	int error;
 
 	cmd->object = offset_in(seat->heap, object);
 	error = sharc__call(seat->heap, op, cmd);
-	if (!error || error == -ESTALE)
-		return error;
-	/* A load may be racing with the object's end. */
-	isa = load(isa_of(object));
-	while (sharc_isa_live(isa) && (isa & need) == need && !(isa & SHARC_ISA_PINNED))
-		if (cas(isa_of(object), &isa, isa | SHARC_ISA_PINNED | SHARC_ISA_SHARED))
-			sharc__log("%p is pinned until its heap ends: the host cannot count it: %s",
-				   object, strerrordesc_np(-error));
+	if (error && error != -ESTALE && sharc__pin(object, need))
+		sharc__log("%p is pinned until its heap ends: the host cannot count it: %s", object,
+			   strerrordesc_np(-error));
 	return error;
 }
 
@@ -107,8 +110,7 @@ bool sharc__lower_slow(struct seat *seat, void *object, u32 units)
 			new = isa - units * heap->rc_one;
 			if (!sharc_isa_counted(new))
 				new = sharc_isa_with_owner(new, heap->id);
-			/* Nobody else can reach a private object at its last release. */
-			if (!sharc_isa_counted(new) && !(isa & SHARC_ISA_SHARED))
+			if (!sharc_isa_counted(new) && is_out_of_reach(heap, isa))
 				store(isa_of(object), new);
 			else if (!cas(isa_of(object), &isa, new))
 				continue;

@@ -44,7 +44,9 @@ void sharc__gate_wait(struct seat *seat);
 /* Deals with a count that is not inline, or that does not fit there. */
 int sharc__raise_slow(struct seat *seat, void *object, u64 set, u64 need);
 bool sharc__lower_slow(struct seat *seat, void *object, u32 units);
-void sharc__pin(void *object, const char *cause);
+/* Makes an object immortal, if it is live and has the isa bits @need.  False if it is not, or was. */
+bool sharc__pin(void *object, u64 need);
+void sharc__pin_overheld(void *object);
 
 /* ring.c */
 u32 sharc__batch_size(const sharc_heap *heap);
@@ -62,7 +64,8 @@ void sharc__lower_and_leave(void *object, struct seat *seat);
 /* teardown.c */
 /* This thread has taken @object's count to zero.  Inside the gate. */
 void sharc__died(struct seat *seat, void *object);
-void sharc__drain(struct seat *seat);
+/* False if the seat is gone, because a finalizer closed the heap or forked. */
+bool sharc__drain(struct seat *seat);
 
 hot_inline __u64 *entry_at(const struct seat *seat, u64 at)
 {
@@ -160,7 +163,8 @@ hot_inline void gate_leave_both(struct seat *seat)
 
 hot_inline bool is_frozen(const struct seat *seat, u64 isa)
 {
-	return unlikely(isa & SHARC_ISA_FROZEN) && load(&seat->heap->frozen) && sharc_isa_live(isa);
+	return unlikely(isa & SHARC_ISA_FROZEN) && !load(&seat->heap->hostless) &&
+	       sharc_isa_live(isa);
 }
 
 /* Enters for a step that does not depend on any object's being unfrozen. */
@@ -184,15 +188,24 @@ hot_inline u64 gate_pass_with(struct seat *seat, const void *object)
 	}
 }
 
-/* Tears down what died inside the gate.  A finalizer may close the heap, so do this last. */
-hot_inline void settle(struct seat *seat)
+/* Tears down what died inside the gate.  Do it last, or heed the result of sharc__drain(). */
+hot_inline bool settle(struct seat *seat)
 {
-	if (unlikely(seat->first_dying))
-		sharc__drain(seat);
+	return likely(!seat->first_dying) || sharc__drain(seat);
 }
 
 #define ISA_STATE (SHARC_ISA_MAGIC_MASK | SHARC_ISA_NONPOINTER | SHARC_ISA_PINNED)
 #define ISA_INLINE (SHARC_ISA_MAGIC | SHARC_ISA_NONPOINTER)
+
+/*
+ * Whether the process's last reference is the only way to an object.  A program
+ * may keep a bare pointer until a finalizer or a hook tells it to stop.
+ */
+hot_inline bool is_out_of_reach(const sharc_heap *heap, u64 isa)
+{
+	return !(isa & SHARC_ISA_SHARED) && !load(&heap->hooked) &&
+	       !load(&heap->layouts[sharc_isa_class(isa)].finalizers);
+}
 
 enum {
 	RAISED,
@@ -261,7 +274,7 @@ hot_inline void record_reference(struct seat *seat, void *object, u64 isa)
 	do {
 		old = load(entry);
 		if (unlikely((old & ENTRY_PAID_MASK) == ENTRY_PAID_MASK))
-			return sharc__pin(object, "one process holds it a billion times");
+			return sharc__pin_overheld(object);
 		value = (old & (ENTRY_PAID_MASK | SHARC_ENTRY_SPARE)) + SHARC_ENTRY_PAID_ONE;
 	} while (!entry_commit(seat, entry, old, value | spare_policy(seat->heap, isa)));
 }

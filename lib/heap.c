@@ -85,7 +85,6 @@ static int set_up(sharc_heap *heap, const struct descriptors *fds)
 				   config->name, config->arena_size >> 30, strerrordesc_np(-error));
 	heap->rc_shift = 64 - config->rc_bits;
 	heap->rc_one = 1ULL << heap->rc_shift;
-	heap->frozen = SHARC_ISA_FROZEN;
 	if (is_switched_on("SHARC_TRACE"))
 		sharc__trace_start(heap);
 	heap->policy = config->flags & SHARC_OPEN_ALWAYS_CAS || heap->trace ? ENTRY_NO_SPARE : 0;
@@ -252,6 +251,12 @@ static void finalize_all(sharc_heap *heap)
 	pthread_mutex_unlock(&sharc__lock);
 	if (sharc__call(heap, SHARC_OP_DROP, &cmd))
 		return;
+	/* If a finalizer is closing the heap, the host has taken what was queued behind it. */
+	seat = heap->seats[sharc__self.slot];
+	if (seat) {
+		seat->first_dying = 0;
+		seat->draining = false;
+	}
 	while (!sharc__call(heap, SHARC_OP_SYNC, &cmd) && sharc__adopt(heap) > 0)
 		;
 }
@@ -266,8 +271,10 @@ void sharc_close(sharc_heap *heap)
 		return;
 	pthread_mutex_lock(&sharc__lock);
 	last = !heap->closing && !--heap->opens;
-	if (last)
+	if (last) {
+		heap->closer = pthread_self();
 		store(&heap->closing, true);
+	}
 	pthread_mutex_unlock(&sharc__lock);
 	if (!last)
 		return;

@@ -2,8 +2,9 @@
 /*
  * The library's own state, and its parts for each other.
  *
- * Locks, in order: sharc__lock (the list of heaps, their classes and seats; fork
- * holds it), a heap's adopt_lock, the gate, then the lock of a link.
+ * Locks, in order: a heap's adopt_lock; those that a fork holds, which are the events',
+ * the trace's and sharc__lock (the list of heaps, their classes and seats); the gate;
+ * and the lock of a link.
  */
 #ifndef SHARC_INTERNAL_H
 #define SHARC_INTERNAL_H
@@ -69,7 +70,6 @@ struct sharc_heap {
 	u64 size;
 	u64 rc_one;
 	u64 policy; /* ENTRY_NO_SPARE if no object keeps a spare unit, else 0 */
-	u64 frozen; /* SHARC_ISA_FROZEN, or 0 once no host is left to thaw anything */
 	u32 rc_shift;
 	u32 page_size;
 	u32 id; /* this process, in isa words */
@@ -77,6 +77,7 @@ struct sharc_heap {
 	bool attentive; /* @hooked or @trace: the long way sees every call */
 	bool finalizes; /* some class has a finalizer */
 	bool zombies;
+	bool hostless; /* nobody is left to thaw anything */
 	bool closing;
 
 	struct link link;
@@ -91,6 +92,7 @@ struct sharc_heap {
 	sharc_heap *next;
 	u64 serial; /* changes when the seats go: at the last close, and in a forked child */
 	unsigned int opens;
+	pthread_t closer; /* while @closing */
 	u32 bins;
 	u32 top_class;
 	bool forking;

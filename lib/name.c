@@ -128,6 +128,10 @@ void *sharc_lookup_wait(sharc_heap *heap, const char *name, int timeout_ms)
 
 	if (value || errno != ENOENT)
 		return value;
+	if (!timeout_ms) {
+		sharc__fail(ETIMEDOUT, "the name \"%s\" is not in use yet", name);
+		return NULL;
+	}
 	for (;;) {
 		uint32_t ticket = sharc__sleep_prepare(name_sleepers(heap));
 
@@ -182,9 +186,8 @@ int sharc__associate_in(sharc_heap *heap, void *owner, uint64_t key, void *value
 	cmd = (struct sharc_cmd){ .object = owner_bits, .key = key, .value = bits, .flags = flags };
 	error = rebind(seat, SHARC_OP_ASSOCIATE, &cmd);
 	if (error == -ESTALE) {
-		bool value_is_dead =
-			sharc_target(bits) && !(flags & SHARC_BIND_UNOWNED) &&
-			!sharc_isa_live(checked_isa(heap, value));
+		bool value_is_dead = sharc_target(bits) && !(flags & SHARC_BIND_UNOWNED) &&
+				     !sharc_isa_live(checked_isa(heap, value));
 
 		return sharc__dead("associate", value_is_dead ? value : owner);
 	}
@@ -212,9 +215,8 @@ void *sharc__associated(sharc_heap *heap, const void *owner, uint64_t key, unsig
 	if (error)
 		return NULL;
 	cmd.object = bits;
-	error = may_have_associations(owner) ?
-			fetch(heap, SHARC_OP_ASSOCIATED, &cmd, &value) :
-			-ENOENT;
+	error = may_have_associations(owner) ? fetch(heap, SHARC_OP_ASSOCIATED, &cmd, &value) :
+					       -ENOENT;
 	if (error == -ENOENT)
 		sharc__fail(ENOENT, "nothing is associated with that key");
 	else if (error)

@@ -55,17 +55,6 @@ sharc_heap *sharc__queue_heap(const sharc_queue *queue)
 	return cls->heap;
 }
 
-hot_inline sharc_heap *queue_heap(const sharc_queue *queue)
-{
-	sharc_heap *heap = heap_of(queue);
-	const sharc_class *cls = likely(heap) ? load(&heap->builtins[BUILTIN_QUEUE]) : NULL;
-
-	if (likely(cls && offset_in(heap, queue) &&
-		   sharc_isa_class(load(isa_of(queue))) == cls->number))
-		return heap;
-	return sharc__queue_heap(queue);
-}
-
 void sharc__queue_wake(sharc_heap *heap, const sharc_queue *queue, uint32_t *word, bool all)
 {
 	struct sharc_cmd cmd = { .object = offset_in(heap, queue) };
@@ -159,17 +148,20 @@ static out_of_line int wait_at(sharc_heap *heap, sharc_queue *queue, bool receiv
 			       struct place *place, struct sleep *sleep)
 {
 	uint32_t *word = receiving ? &queue->readable : &queue->writable, ticket;
+	const char *what = receiving ? "for an item" : "for room in the queue";
 
 	if (!sleep->timeout_ms)
 		return sharc__fail(ETIMEDOUT,
 				   receiving ? "the queue is empty" : "the queue is full");
+	/* Others may win each cell that changes, for any length of time. */
+	if (sharc__sleep_is_over(sleep))
+		return sharc__fail(ETIMEDOUT, "timed out waiting %s", what);
 	if (!sleep->bound && (spin_on(place, receiving) || yield_on(place)))
 		return 0;
 	ticket = sharc__sleep_prepare(word);
 	if (!sharc__queue_blocked(heap, queue, receiving, place))
 		return 0;
-	return sharc__sleep(sleep, word, ticket,
-			    receiving ? "for an item" : "for room in the queue");
+	return sharc__sleep(sleep, word, ticket, what);
 }
 
 /* Takes a unit out of the process's entry, for the queue.  Inside the gate. */
@@ -189,7 +181,7 @@ hot_inline int give_up_reference(struct seat *seat, void *item, u64 isa)
 		value = last ? 0 : (u32)old - SHARC_ENTRY_PAID_ONE;
 	} while (!entry_commit(seat, entry, old, value));
 	if (!(isa & SHARC_ISA_SHARED)) {
-		if (likely(last))
+		if (likely(last && is_out_of_reach(seat->heap, isa)))
 			store(isa_of(item), load(isa_of(item)) | SHARC_ISA_SHARED);
 		else
 			__atomic_or_fetch(isa_of(item), SHARC_ISA_SHARED, __ATOMIC_SEQ_CST);
@@ -354,6 +346,8 @@ int sharc_receive(sharc_queue *queue, void **item, int timeout_ms)
 			error = sharc__fail(EPIPE, "the queue is shut down and empty");
 		else if (likely(take(seat, &place, work)))
 			break;
+		else if (!settle(seat)) /* an item that another took may have died here */
+			return sharc__fail(EBADF, "a finalizer has closed the heap");
 	}
 	if (likely(!error)) {
 		if (likely(!(place.seen.state & STATE_DEBTOR)))
@@ -365,7 +359,6 @@ int sharc_receive(sharc_queue *queue, void **item, int timeout_ms)
 		*item = sharc__decode(heap, place.seen.bits);
 		trace(heap, *item, TRACE_RETAIN);
 	}
-	settle(seat);
 	return error;
 }
 

@@ -17,8 +17,10 @@
 #pragma GCC visibility push(hidden)
 
 #define STATE_TURN 0x3fffffffULL
-#define STATE_DEBTOR_SHIFT 30 /* a client number, and above it 12 bits of its generation */
-#define STATE_DEBTOR (0x1ffffffULL << STATE_DEBTOR_SHIFT)
+#define STATE_DEBTOR_SHIFT 30 /* a client number, and above it its generation */
+#define DEBTOR_ID_BITS 13
+#define STATE_DEBTOR \
+	(((1ULL << (DEBTOR_ID_BITS + SHARC_GENERATION_BITS)) - 1) << STATE_DEBTOR_SHIFT)
 #define STATE_ATTEMPT_SHIFT 55
 #define STATE_ATTEMPT (0xffULL << STATE_ATTEMPT_SHIFT)
 #define STATE_SHUT (1ULL << 63) /* no send goes past this cell */
@@ -70,6 +72,17 @@ enum verdict sharc__work_find_room(sharc_queue *queue, struct place *place);
 enum verdict sharc__work_find_item(const sharc_heap *heap, sharc_queue *queue, struct place *place);
 /* The state that a cell has once this process owes its item. */
 u64 sharc__work_owe(const sharc_heap *heap, const struct place *place);
+
+hot_inline sharc_heap *queue_heap(const sharc_queue *queue)
+{
+	sharc_heap *heap = heap_of(queue);
+	const sharc_class *cls = likely(heap) ? load(&heap->builtins[BUILTIN_QUEUE]) : NULL;
+
+	if (likely(cls && offset_in(heap, queue) &&
+		   sharc_isa_class(load(isa_of(queue))) == cls->number))
+		return heap;
+	return sharc__queue_heap(queue);
+}
 
 hot_inline bool cell_commit(const struct place *place, u64 bits, u64 state)
 {

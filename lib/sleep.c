@@ -28,21 +28,33 @@ uint32_t sharc__sleep_prepare(uint32_t *word)
 	return __atomic_or_fetch(word, SLEEPERS, __ATOMIC_SEQ_CST);
 }
 
+/* Counted from the first call. */
+static int64_t time_left(struct sleep *sleep)
+{
+	int64_t now;
+
+	if (sleep->timeout_ms < 0)
+		return INT64_MAX;
+	now = sharc__now();
+	if (!sleep->deadline)
+		sleep->deadline = now + sleep->timeout_ms * MS;
+	return sleep->deadline - now;
+}
+
+bool sharc__sleep_is_over(struct sleep *sleep)
+{
+	return time_left(sleep) <= 0;
+}
+
 int sharc__sleep(struct sleep *sleep, uint32_t *word, uint32_t ticket, const char *what)
 {
+	int64_t left = time_left(sleep);
 	struct timespec length = { 0 };
 
+	if (left <= 0)
+		return sharc__fail(ETIMEDOUT, "timed out waiting %s", what);
 	sleep->bound = sleep->bound ? MIN(2 * sleep->bound, MAX_BOUND) : FIRST_BOUND;
-	length.tv_nsec = sleep->bound;
-	if (sleep->timeout_ms >= 0) {
-		int64_t now = sharc__now();
-
-		if (!sleep->deadline)
-			sleep->deadline = now + sleep->timeout_ms * MS;
-		if (now >= sleep->deadline)
-			return sharc__fail(ETIMEDOUT, "timed out waiting %s", what);
-		length.tv_nsec = MIN(sleep->bound, sleep->deadline - now);
-	}
+	length.tv_nsec = MIN(sleep->bound, left);
 	if (syscall(SYS_futex, word, FUTEX_WAIT, ticket, &length) && errno == EINTR)
 		return sharc__fail(EINTR, "a signal came while waiting %s", what);
 	return 0;

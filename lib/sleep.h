@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Sleeping until something in the heap changes.  A futex word counts wake-ups and
- * says whether anybody sleeps, so that nobody makes a system call for nothing.
+ * says whether anybody may sleep, so that a stream needs no system call.
  *
  * The one who should wake a sleeper may be killed or stopped first, and a module
  * cannot wake a futex.  So each sleep is bounded, and the sleeper looks again.
@@ -9,6 +9,7 @@
 #ifndef SHARC_SLEEP_H
 #define SHARC_SLEEP_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #pragma GCC visibility push(hidden)
@@ -23,6 +24,7 @@ struct sleep {
 	int64_t bound;
 };
 
+bool sharc__sleep_is_over(struct sleep *sleep);
 /* Look for what is awaited once more between these two. */
 uint32_t sharc__sleep_prepare(uint32_t *word);
 /* Gives 0 to look again, or reports -ETIMEDOUT or -EINTR while waiting @what. */

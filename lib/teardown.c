@@ -33,7 +33,7 @@ static void enqueue(struct seat *seat, void *object, u64 flags)
 	seat->last_dying = at;
 }
 
-/* The host may thaw the object meanwhile, but changes nothing else in a dying isa. */
+/* The host may thaw the object meanwhile; it changes a dying isa otherwise only when asked. */
 static u64 mark_dying(void *object, u64 bits)
 {
 	u64 isa = (load(isa_of(object)) | bits) & ~SHARC_ISA_FROZEN;
@@ -141,12 +141,13 @@ static enum outcome finalize(sharc_heap *heap, void *object, u32 number)
 
 	for (; number; number = heap->layouts[number].super) {
 		const sharc_class *cls = load(&heap->classes[number]);
+		void (*finalizer)(void *object) = cls ? load(&cls->finalize) : NULL;
 
-		if (!cls || !load(&cls->finalize))
+		if (!finalizer)
 			continue;
 		outcome = FINALIZED;
 		mark_dying(object, SHARC_ISA_FINALIZED);
-		load (&cls->finalize)(object);
+		finalizer(object);
 		if (is_gone(heap, object, serial))
 			return GONE;
 	}
@@ -189,12 +190,12 @@ static bool tear_down(struct seat *seat, void *object, u64 note)
 	return true;
 }
 
-void sharc__drain(struct seat *seat)
+bool sharc__drain(struct seat *seat)
 {
 	int saved = errno;
 
 	if (seat->draining)
-		return;
+		return true;
 	seat->draining = true;
 	while (seat->first_dying) {
 		void *object = seat->base + seat->first_dying;
@@ -203,13 +204,14 @@ void sharc__drain(struct seat *seat)
 		seat->first_dying = note & SHARC_OFFSET_MASK;
 		if (!tear_down(seat, object, note)) {
 			errno = saved;
-			return;
+			return false;
 		}
 	}
 	seat->draining = false;
 	if (seat->must_flush)
 		sharc__flush(seat);
 	errno = saved;
+	return true;
 }
 
 void sharc_teardown(void *object)
@@ -233,8 +235,6 @@ int sharc__adopt(sharc_heap *heap)
 {
 	uint64_t objects[ADOPT_BATCH];
 	struct sharc_cmd cmd = { .data = (uintptr_t)objects, .size = sizeof(objects) };
-	const char *base = heap->base;
-	u64 serial = heap->serial;
 	struct seat *seat;
 	int error, count;
 
@@ -252,6 +252,5 @@ int sharc__adopt(sharc_heap *heap)
 		enqueue(seat, seat->base + objects[i], 0);
 	gate_leave(seat);
 	pthread_mutex_unlock(&heap->adopt_lock);
-	settle(seat);
-	return is_gone(heap, base, serial) ? -ECANCELED : error ?: count;
+	return settle(seat) ? error ?: count : -ECANCELED;
 }

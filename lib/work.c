@@ -9,8 +9,6 @@
  */
 #include "queue.h"
 
-#define DEBTOR_ID_BITS 13
-
 static u64 debtor(const sharc_heap *heap, u32 id)
 {
 	const uint16_t *generations = (const uint16_t *)(heap->tables + SHARC_TABLES_GENERATIONS);
@@ -56,22 +54,39 @@ static bool seek_item(sharc_queue *queue, struct place *place)
 	return false;
 }
 
+/* Whether the first cell from @place on that nobody owes has no item waiting in it. */
+static bool has_room_ahead(const sharc_queue *queue, const struct place *place)
+{
+	const struct cell *cell = place->cell;
+
+	for (u32 left = queue->capacity; left--;) {
+		if (!(load(&cell->state) & STATE_DEBTOR))
+			return !load(&cell->bits);
+		cell = cell + 1 < queue->cells + queue->capacity ? cell + 1 : queue->cells;
+	}
+	return false;
+}
+
+/* A cell that is passed over is out of use until the head comes to it, so look first. */
 enum verdict sharc__work_find_room(sharc_queue *queue, struct place *place)
 {
-	for (u32 passed = 0;;) {
-		bool empty = seek(queue, place, false);
+	for (bool looked = false;;) {
+		bool empty = seek(queue, place, false), owed = place->seen.state & STATE_DEBTOR;
 
 		if (place->seen.state & STATE_SHUT)
 			return SHUT;
-		if (empty && !(place->seen.state & STATE_DEBTOR))
+		if (empty && !owed)
 			return READY;
-		if (passed >= queue->capacity ||
-		    (!empty && place->seen.bits && !(place->seen.state & STATE_DEBTOR)))
+		if (!owed && place->seen.bits)
+			return BLOCKED;
+		if (!looked && !has_room_ahead(queue, place))
 			return BLOCKED;
 		if (empty)
-			passed += pass_over(queue, &queue->tail, place);
+			pass_over(queue, &queue->tail, place);
 		else
 			seek_item(queue, &(struct place){ .position = load(&queue->head) });
+		/* Once a lap, in case others have taken the room. */
+		looked = (u32)place->position;
 	}
 }
 
@@ -134,7 +149,7 @@ static int find_owed(sharc_heap *heap, const sharc_queue *queue, const void *ite
 
 int sharc_attempt(const sharc_queue *queue, const void *item)
 {
-	sharc_heap *heap = sharc__queue_heap(queue);
+	sharc_heap *heap = queue_heap(queue);
 	struct place place;
 
 	if (!heap || find_owed(heap, queue, item, &place))
@@ -144,7 +159,7 @@ int sharc_attempt(const sharc_queue *queue, const void *item)
 
 int sharc_acknowledge(sharc_queue *queue, const void *item)
 {
-	sharc_heap *heap = sharc__queue_heap(queue);
+	sharc_heap *heap = queue_heap(queue);
 	struct place place;
 	struct seat *seat;
 	bool done;

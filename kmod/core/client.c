@@ -7,13 +7,26 @@ static u64 generation_of(u32 id)
 	return SHARC_TABLES_GENERATIONS + id * sizeof(u16);
 }
 
+/* The lowest, or 0. */
+static u32 free_id(const struct heap *heap)
+{
+	u32 id;
+
+	for (id = 1; id <= SHARC_MAX_CLIENTS; id++)
+		if (!bit_get(heap->client_ids, id) && !bit_get(heap->resting_ids, id))
+			return id;
+	return 0;
+}
+
 int client_attach(struct heap *heap, struct client *client)
 {
-	u32 id = 1;
+	u32 id = free_id(heap);
 
-	while (id <= SHARC_MAX_CLIENTS && bit_get(heap->client_ids, id))
-		id++;
-	if (id > SHARC_MAX_CLIENTS)
+	if (!id) {
+		memset(heap->resting_ids, 0, sizeof(heap->resting_ids));
+		id = free_id(heap);
+	}
+	if (!id)
 		return -EDQUOT;
 	if (host_tables_commit(heap, generation_of(id), sizeof(u16)))
 		return -ENOMEM;
@@ -72,6 +85,8 @@ void client_announce_end(struct client *client)
 	u16 *generation = host_table(heap, generation_of(client->id));
 
 	shared_store(generation, *generation + 1);
+	if (!((*generation + 1) % (1 << SHARC_GENERATION_BITS)))
+		bit_set(heap->resting_ids, client->id);
 	shared_store(&heap->tables->departures, heap->tables->departures + 1);
 }
 

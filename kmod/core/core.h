@@ -109,6 +109,7 @@ struct heap {
 	u32 n_clients;
 	u32 n_reaping;
 	u64 client_ids[(SHARC_MAX_CLIENTS + 64) / 64];
+	u64 resting_ids[(SHARC_MAX_CLIENTS + 64) / 64]; /* see SHARC_GENERATION_BITS */
 
 	struct vec classes;
 	struct binding **by_key;

@@ -387,6 +387,9 @@ struct sharc_tables {
 	__u32 departures; /* raised after each generation */
 };
 
+/* Before this many bits of its generation wrap, a client number rests until no other is free. */
+#define SHARC_GENERATION_BITS 12
+
 #define SHARC_TABLES_STRIPES 0x1000ULL
 #define SHARC_TABLES_GENERATIONS 0x2000ULL /* a __u16 for each client number: how many have gone */
 #define SHARC_TABLES_LAYOUTS 0x6000ULL

@@ -125,6 +125,33 @@ static void record_subclass(void *object)
 	record(&(struct node){ .id = 'S' });
 }
 
+static void close_own_heap(void *object)
+{
+	sharc_close(sharc_heap_of(object));
+}
+
+TEST(finalizer_may_close_its_heap_amid_a_teardown, .once = true)
+{
+	struct child child;
+
+	if (in_child(&child)) {
+		struct sharc_class_desc desc = node_desc("closing");
+		struct node *root = new_node(heap), *waiting = new_node(heap), *closing;
+
+		desc.finalize = close_own_heap;
+		closing = must(sharc_new(define_class(heap, desc)));
+		new_mortal(mortal_class(heap, record), 'h');
+		adopt(waiting, new_node(heap));
+		adopt(root, waiting);
+		assert_ok(sharc_store(&root->other, closing));
+		sharc_release(closing);
+		sharc_release(root);
+		assert_string_equal(finalized, "h");
+		_exit(0);
+	}
+	child_join(&child);
+}
+
 TEST(finalizer_order_is_subclass_superclass_fields, .once = true)
 {
 	struct sharc_class_desc desc = { .name = "middle",

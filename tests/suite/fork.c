@@ -110,6 +110,44 @@ TEST(fork_copies_weak_variables, .once = true)
 	sharc_release(second);
 }
 
+static pthread_barrier_t in_finalizer;
+
+static void wait_for_a_fork(void *object)
+{
+	pthread_barrier_wait(&in_finalizer);
+	pthread_barrier_wait(&in_finalizer);
+}
+
+static void *close_heap(void *heap)
+{
+	sharc_close(heap);
+	return NULL;
+}
+
+TEST(fork_leaves_out_a_heap_that_another_thread_is_closing, .once = true, .no_heap = true)
+{
+	struct sharc_class_desc desc = node_desc("slow");
+	struct child child;
+	pthread_t closer;
+	void *object;
+
+	heap = open_heap(suite.name, SHARC_CREATE);
+	desc.finalize = wait_for_a_fork;
+	object = must(sharc_new(define_class(heap, desc)));
+	pthread_barrier_init(&in_finalizer, NULL, 2);
+	assert_ok(pthread_create(&closer, NULL, close_heap, heap));
+	pthread_barrier_wait(&in_finalizer);
+	if (in_child(&child)) {
+		assert_null(sharc_heap_of(object));
+		post_and_pause(&child);
+	}
+	await(&child);
+	pthread_barrier_wait(&in_finalizer);
+	assert_ok(pthread_join(closer, NULL));
+	finish_heap(open_heap(suite.name, SHARC_CREATE | SHARC_EXCL), 0);
+	child_kill(&child);
+}
+
 static atomic_bool forks_done;
 
 static void *mutate_until_done(void *box)

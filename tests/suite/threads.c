@@ -273,3 +273,105 @@ TEST(thread_heaps_come_and_go, .once = true, .no_heap = true)
 {
 	run(open_use_and_close, scaled(10, 1000));
 }
+
+/* Its last heap may be closed and unmapped under a thread that has moved on to this one. */
+static void use_two_heaps(size_t index)
+{
+	static sharc_heap *passing;
+	struct node *node;
+
+	if (!index)
+		passing = open_heap(NULL, 0);
+	pthread_barrier_wait(&shared.barrier);
+	node = new_node(passing);
+	for (int i = 0; i < 3; i++) {
+		assert_ptr_equal(sharc_retain(node), node);
+		store_and_load(index);
+		sharc_release(node);
+	}
+	assert_count(node, 1);
+	sharc_release(node);
+	pthread_barrier_wait(&shared.barrier);
+	if (!index)
+		finish_heap(passing, 0);
+	for (int i = 0; i < 100; i++)
+		store_and_load(index);
+}
+
+TEST(thread_moves_between_heaps, .once = true)
+{
+	run_and_finish(heap, use_two_heaps, 10);
+}
+
+static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct node *registered;
+
+static void unregister(void *object)
+{
+	pthread_mutex_lock(&registry_lock);
+	registered = registered == object ? NULL : registered;
+	pthread_mutex_unlock(&registry_lock);
+	finalize(object);
+}
+
+/* Such an object is never stored, so it stays private. */
+static void use_registry(size_t index)
+{
+	struct node *node = index ? NULL : make();
+
+	pthread_mutex_lock(&registry_lock);
+	if (node)
+		registered = node;
+	else
+		node = sharc_try_retain(registered);
+	pthread_mutex_unlock(&registry_lock);
+	for (volatile size_t delay = index ? 0 : shared.made % 200; delay; delay--)
+		;
+	verify_and_release(node);
+}
+
+TEST(thread_try_retain_races_with_a_last_release, .once = true)
+{
+	struct sharc_class_desc desc = node_desc("counted");
+
+	set_up(heap);
+	desc.finalize = unregister;
+	define_class(heap, desc);
+	run(use_registry, scaled(strcmp(suite.host, "keeper") ? 20000 : 1000000, 20000000));
+	finish();
+}
+
+static sharc_queue *jobs;
+
+/* One thread waits for each job's end before it sends the next, and the others race for it. */
+static void wait_for_each_job(size_t index)
+{
+	void *job;
+
+	for (size_t left = index ? 0 : scaled(3000, 300000); left; left--) {
+		assert_ok(sharc_give(jobs, make(), -1));
+		while (shared.finalized < shared.made - 1)
+			sched_yield();
+	}
+	if (!index)
+		assert_ok(sharc_shutdown(jobs));
+	while (!sharc_receive(jobs, &job, -1)) {
+		assert_ok(sharc_acknowledge(jobs, job));
+		verify_and_release(job);
+	}
+}
+
+TEST(thread_that_loses_a_job_does_not_sleep_on_its_teardown, .once = true)
+{
+	struct sharc_class_desc desc = node_desc("raw");
+
+	set_up(heap);
+	/* Host calls make the race wide. */
+	desc.flags = SHARC_CLASS_RAW_ISA;
+	desc.finalize = finalize;
+	shared.cls = define_class(heap, desc);
+	jobs = must(sharc_queue_new(heap, 4, SHARC_ACKNOWLEDGE));
+	run(wait_for_each_job, 1);
+	sharc_release(jobs);
+	finish();
+}

@@ -230,3 +230,21 @@ TEST(weak_field_never_set_costs_no_host_call, .once = true)
 	}
 	assert_int_equal(stats_of(heap).host_calls, calls);
 }
+
+/* A loader has only that to tell two stores of one address apart. */
+TEST(weak_stores_of_successive_processes_differ, .once = true)
+{
+	struct node *node = new_node(heap);
+	struct child child;
+	uint64_t seen[3];
+
+	for (size_t i = 0; i < ARRAY_SIZE(seen); i++) {
+		if (in_child(&child))
+			_exit(!!sharc_weak_store(&node->back, node));
+		child_join(&child);
+		assert_ok(sharc_sync(heap));
+		seen[i] = node->back.bits;
+	}
+	assert_false(seen[0] == seen[1] && seen[1] == seen[2]);
+	sharc_release(node);
+}

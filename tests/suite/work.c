@@ -122,3 +122,71 @@ TEST(work_is_not_owed_by_the_next_process_of_that_number, .once = true)
 	child_kill(&child);
 	sharc_release(queue);
 }
+
+static sharc_queue *all_owed_but(sharc_heap *heap, int capacity, int waiting)
+{
+	sharc_queue *queue = must(sharc_queue_new(heap, capacity, SHARC_ACKNOWLEDGE));
+
+	for (int i = 0; i < capacity; i++)
+		assert_ok(sharc_send(queue, sharc_int(i, NULL), 0));
+	for (int i = 0; i < capacity - waiting; i++)
+		assert_int_equal(receive_int(queue, 0), i);
+	return queue;
+}
+
+TEST(work_that_is_refused_takes_no_place, .once = true)
+{
+	sharc_queue *queue = all_owed_but(heap, 8, 1);
+
+	assert_fails(sharc_send(queue, sharc_int(8, NULL), 0), ETIMEDOUT);
+	for (int i = 0; i < 7; i++)
+		assert_ok(sharc_acknowledge(queue, sharc_int(i, NULL)));
+	assert_int_equal(sharc_backlog(queue), 1);
+	for (int i = 0; i < 7; i++)
+		assert_ok(sharc_send(queue, sharc_int(8 + i, NULL), 0));
+	for (int i = 7; i < 15; i++)
+		finish_item(queue, sharc_int(i, NULL), 1);
+	sharc_release(queue);
+}
+
+/* Senders that changed it would keep each other awake, past their timeouts. */
+TEST(work_senders_leave_a_full_queue_as_it_is, .once = true)
+{
+	sharc_queue *queue = all_owed_but(heap, 8, 0);
+	size_t size = sharc_size(queue);
+	void *before = memcpy(must(malloc(size)), queue, size);
+
+	assert_fails(sharc_send(queue, sharc_int(8, NULL), 0), ETIMEDOUT);
+	assert_memory_equal(queue, before, size);
+	free(before);
+	sharc_release(queue);
+}
+
+/* A cell has room for 4,096 generations of its debtor's number. */
+TEST(work_is_not_owed_by_a_much_later_process_of_that_number, .once = true)
+{
+	sharc_queue *queue = must(sharc_queue_new(heap, 4, SHARC_ACKNOWLEDGE));
+	struct child child;
+
+	assert_ok(sharc_send(queue, sharc_int(1, NULL), 0));
+	start_debtor(&child, queue, 1);
+	child_kill(&child);
+	assert_ok(sharc_sync(heap));
+	if (in_child(&child)) {
+		for (int i = 1; i < 4096; i++) {
+			sharc_close(heap);
+			step(&child);
+			heap = open_heap(suite.name, 0);
+		}
+		post_and_pause(&child);
+	}
+	for (int i = 1; i < 4096; i++) {
+		await(&child);
+		assert_ok(sharc_sync(heap));
+		post(&child, 0);
+	}
+	await(&child);
+	assert_int_equal(receive_int(queue, 0), 1);
+	child_kill(&child);
+	sharc_release(queue);
+}
