@@ -6,6 +6,7 @@ WHEEL_SOURCES := pyproject.toml setup.py README.md $(wildcard lib/*.[ch] lib/inc
 	lib/include/*/*.h lib/python/*.[ch] lib/python/sharc/*.py* lib/python/sharc/py.typed \
 	kmod/*/*.[ch] tools/keeper/*.[ch])
 PIP := $(PYTHON) -m pip --quiet --disable-pip-version-check
+PYTEST := -m pytest -q -p no:cacheprovider
 WITH_PACKAGE := PYTHONPATH=$(abspath $(O)/python/site) PYTHONDONTWRITEBYTECODE=1
 
 $(call objects,$(wildcard lib/python/*.c)): EXTRA_FLAGS += -U_GNU_SOURCE \
@@ -25,8 +26,7 @@ $(O)/python/site/sharc: $(WHEEL_SOURCES)
 	$(PIP) install --no-index --no-deps --root-user-action=ignore --target $(@D) $(O)/python/*.whl
 
 test-python: wheel ## test the installed wheel
-	$(WITH_PACKAGE) SHARC_HOST=keeper $(PYTHON) -m pytest -q -p no:cacheprovider tests/python | \
-		sed -E '$$ { /failed|error/! s/^([0-9]+) passed.*/\1 passed, 0 failed/; /failed$$/! q1 }'
+	$(WITH_PACKAGE) SHARC_HOST=keeper $(PYTHON) $(PYTEST) tests/python
 
 bench-python: wheel ## time NumPy arrays beside multiprocessing.shared_memory
 	@$(WITH_PACKAGE) $(PYTHON) tests/python/bench.py

@@ -148,6 +148,19 @@ static PyObject *heap_check(struct heap *self, PyObject *unused)
 	return without_gil(self, sharc_check);
 }
 
+static PyObject *heap_dump(struct heap *self, PyObject *arguments)
+{
+	PyThreadState *thread;
+	int fd, result;
+
+	if (!PyArg_ParseTuple(arguments, "i", &fd))
+		return NULL;
+	thread = PyEval_SaveThread();
+	result = sharc_dump(self->handle, fd);
+	PyEval_RestoreThread(thread);
+	return result_of(result);
+}
+
 static PyObject *heap_stats(struct heap *self, PyObject *unused)
 {
 	struct sharc_stats stats;
@@ -179,6 +192,7 @@ static PyMethodDef methods[] = {
 	METHOD("sync", heap_sync, METH_NOARGS, "Wait until the dead are reaped."),
 	METHOD("check", heap_check, METH_NOARGS, "Verify the heap."),
 	METHOD("stats", heap_stats, METH_NOARGS, "Count what is in the heap."),
+	METHOD("_dump", heap_dump, METH_VARARGS, "Write what sharc_dump() does."),
 	{ 0 },
 };
 

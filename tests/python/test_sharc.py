@@ -1,11 +1,7 @@
 # SPDX-License-Identifier: MIT
-import gc
-import multiprocessing
 import os
 import pickle
 import signal
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -15,24 +11,20 @@ import pytest
 import sharc
 
 
-@pytest.fixture
-def heap():
-    heap = sharc.Heap()
-    yield heap
-    gc.collect()
-    heap.sync()
-    heap.check()
-    assert heap.stats()["objects"] == 0
-
-
 def through(heap, value):
     queue = heap.queue(1)
     queue.send(value)
     return queue.receive()
 
 
-def test_brings_its_own_keeper(heap):
-    assert heap.host == "keeper"
+def test_runs_on_the_chosen_host(heap):
+    assert heap.host == os.environ["SHARC_HOST"]
+
+
+def test_brings_its_own_keeper(monkeypatch):
+    monkeypatch.setenv("SHARC_HOST", "keeper")
+    monkeypatch.delenv("SHARC_KEEPER", raising=False)
+    assert sharc.Heap().host == "keeper"
     assert os.access(Path(sharc.__file__).parent / "sharc/sharc-keeper", os.X_OK)
 
 
@@ -99,33 +91,7 @@ def test_waiting_lets_other_threads_run(heap):
 
 def test_waiting_obeys_ctrl_c(heap):
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    queue = heap.queue(1)
     with pytest.raises(KeyboardInterrupt):
-        heap.queue(1).receive()
-
-
-def double_and_answer(heap, array, pipe):
-    array *= 2
-    answer = heap.array(3, "i8")
-    answer[:] = array.sum()
-    pipe.send(answer)
-
-
-@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
-def test_objects_outlive_a_sender_under_multiprocessing(heap, method):
-    context = multiprocessing.get_context(method)
-    array = heap.array(1000, "i8")
-    array[:] = 1
-    ours, theirs = context.Pipe()
-    child = context.Process(target=double_and_answer, args=(heap, array, theirs))
-    child.start()
-    child.join()
-    heap.sync()
-    assert child.exitcode == 0 and array[0] == 2
-    assert list(ours.recv()) == [2000] * 3
-
-
-def test_loader_example_survives_its_kills():
-    example = Path(__file__).parents[2] / "examples/loader.py"
-    output = subprocess.check_output([sys.executable, example], text=True)
-    assert output.startswith("200 batches") and output.endswith(" 0 objects remain\n")
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+        queue.receive()

@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: MIT
 """Reference-counted objects shared between processes."""
 
-import os
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
-from . import _sharc
+from . import _sharc, transit
 from ._sharc import Buffer, Object, Queue, Weak, unlink
 
 __all__ = ["Buffer", "Heap", "Object", "Queue", "Weak", "unlink"]
@@ -20,25 +19,18 @@ class Heap(_sharc.Heap):
 
         return arrays.make(self, shape, dtype, zero)
 
+    def sync(self) -> None:
+        """Wait until the dead are reaped, and drop what joined children never received."""
+        transit.drop_for_ended_children()
+        super().sync()
+
+    def drop_unreceived(self, older_than: float) -> int:
+        """Drop what multiprocessing has had in transit for so many seconds, and count it."""
+        return transit.drop_older_than(self, older_than)
+
 
 def _reopen(name: str) -> Heap:
     return Heap(name, create=False)
 
 
-def _redeem(heap: Heap, ticket: str) -> Any:
-    value = heap.lookup(ticket)
-    heap.publish(ticket, None)
-    return value
-
-
-def _reduce(value: Object) -> Any:
-    """A name holds the object in transit, so it outlives a sender that exits first."""
-    ticket = f"python.ticket.{os.urandom(12).hex()}"
-    value.heap.publish(ticket, value)
-    return _redeem, (value.heap, ticket)
-
-
-# Only for multiprocessing: a pickle on disk could not keep a heap alive.
 ForkingPickler.register(Heap, lambda heap: (_reopen, (heap.name,)))
-for _type in Object, Buffer, Queue:
-    ForkingPickler.register(_type, _reduce)
