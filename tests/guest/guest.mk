@@ -7,6 +7,8 @@ BOOT := O=$(O) tests/guest/boot
 ARM64 := aarch64-linux-gnu
 GUEST_MODULES := $(addprefix module-,$(GUEST_KERNELS) debug arm64)
 GUEST_TESTS := $(addprefix test-guest-,$(GUEST_KERNELS))
+GUEST_BUILD := all suite cxx-client wheel
+GUEST_SOURCES := tests/sum tests/result tests/python examples/loader.py
 
 # BTF would need pahole.  The frame limit is that of Debian's kernels; tinyconfig's is half.
 GUEST_KBUILD := W=1 KCFLAGS=-Werror CONFIG_DEBUG_INFO_BTF_MODULES= CONFIG_FRAME_WARN=2048
@@ -24,11 +26,13 @@ guest: export GUEST_COMMAND := $(value CMD)
 guest: all module-$(KERNEL) ## run CMD='...', or a shell, in a guest with KERNEL=6.1, 6.12 or debug
 	@$(BOOT) $(KERNEL) $${GUEST_COMMAND:+sh -c "$$GUEST_COMMAND"}
 
-$(GUEST_TESTS): test-guest-%: all suite module-%
-	$(BOOT) $* tests/suite $(SUITE_FLAGS)
+$(GUEST_TESTS): export GUEST_SUITE = tests/suite $(SUITE_FLAGS)
+$(GUEST_TESTS): test-guest-%: $(GUEST_BUILD) module-%
+	$(BOOT) --python $(foreach path,$(GUEST_SOURCES),--copy $(path):/sharc/$(path)) $* \
+		tests/sum "$$GUEST_SUITE" tests/cxx_client 'python3 $(PYTEST) tests/python'
 
-test-guest: ## run the suite on the module, under each Debian kernel
-	@$(RUN_CHECKS) --build 'all suite' $(GUEST_TESTS)
+test-guest: ## run the suite and the C++ and Python tests on the module, under each Debian kernel
+	@$(RUN_CHECKS) --build '$(GUEST_BUILD)' $(GUEST_TESTS)
 
 test-debug: all suite module-debug ## run the suite on a kernel with KASAN, lockdep and kmemleak
 	$(BOOT) --timeout $(or $(GUEST_TIMEOUT),7200) debug tests/suite $(SUITE_FLAGS)

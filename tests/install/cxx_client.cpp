@@ -2,6 +2,7 @@
 /* sharc.hpp, across two processes.  With -DREFUSED=TYPE it must not compile. */
 #undef NDEBUG
 #include <cassert>
+#include <cstdlib>
 #include <string>
 
 #include <sys/wait.h>
@@ -106,6 +107,7 @@ try {
 	for (auto test : { links, passes, checks_classes }) {
 		sharc::heap heap;
 
+		assert(sharc_heap_host(heap.get()) == std::string(getenv("SHARC_HOST")));
 		test(heap);
 		assert(objects(heap) == 0);
 	}
