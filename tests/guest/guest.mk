@@ -50,6 +50,7 @@ guest-arm64: ## cross-build, and run CMD='...' or a shell in an arm64 guest
 
 test-arm64: ## run the suite on the module, in an arm64 guest with 16 KiB pages
 	+@$(cross_make) suite module-arm64
+	$(RUN_DOCS) --arm64
 	O=$(O)/arm64 tests/guest/boot --timeout $(or $(GUEST_TIMEOUT),3600) arm64 \
 		tests/suite $(SUITE_FLAGS)
 
