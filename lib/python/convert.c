@@ -135,19 +135,13 @@ static PyObject *string_from_sharc(const void *string)
 	return result;
 }
 
-static PyObject *wrap(struct heap *heap, void *value, const sharc_class *cls)
+static PyTypeObject *type_for(const sharc_class *cls)
 {
 	const char *name = cls ? sharc_class_name(cls) : "";
-	struct object *object =
-		PyObject_New(struct object, !strcmp(name, "sharc.bytes") ? &buffer_type :
-					    !strcmp(name, "sharc.queue") ? &queue_type :
-									   &object_type);
 
-	if (object) {
-		object->heap = (struct heap *)Py_NewRef(heap);
-		object->pointer = sharc_retain(value);
-	}
-	return (PyObject *)object;
+	if (!strcmp(name, "sharc.bytes"))
+		return &buffer_type;
+	return strcmp(name, "sharc.queue") ? &object_type : &queue_type;
 }
 
 PyObject *from_sharc(struct heap *heap, void *owned)
@@ -170,7 +164,7 @@ PyObject *from_sharc(struct heap *heap, void *owned)
 	if (kind == SHARC_KIND_STRING)
 		return string_from_sharc(value);
 	if (cls != heap->tuple && cls != heap->array)
-		return wrap(heap, value, cls);
+		return wrap(type_for(cls), heap, value);
 	parts = tuple_from_sharc(heap, value);
 	if (parts && cls == heap->array)
 		Py_SETREF(parts, call_arrays("put_together", (PyObject *)heap, parts));

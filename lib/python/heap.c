@@ -110,13 +110,15 @@ static PyObject *heap_lookup(struct heap *self, PyObject *arguments, PyObject *k
 {
 	struct search search = { .heap = self->handle };
 	PyObject *timeout = Py_False; /* which is 0 */
+	int result;
 
 	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "s|O", KEYWORDS("name", "timeout"),
 					 &search.name, &timeout))
 		return NULL;
-	if (!wait_for(try_lookup, &search, timeout))
+	result = wait_for(try_lookup, &search, timeout);
+	if (!result)
 		return from_sharc(self, search.found);
-	if (PyErr_ExceptionMatches(PyExc_TimeoutError))
+	if (result == ETIMEDOUT)
 		PyErr_SetString(PyExc_KeyError, search.name);
 	return NULL;
 }

@@ -57,9 +57,10 @@ int wait_for(int (*attempt)(void *context, int timeout_ms), void *context, PyObj
 	}
 	if (!result)
 		return 0;
-	errno = result == -EINTR ? ETIMEDOUT : -result;
+	result = result == -EINTR ? ETIMEDOUT : -result;
+	errno = result;
 	raise_error();
-	return -1;
+	return result;
 }
 
 static PyObject *unlink_heap(PyObject *module, PyObject *arguments)

@@ -22,6 +22,11 @@ struct object {
 	void *pointer;
 };
 
+static inline void *pointer_of(PyObject *self)
+{
+	return ((struct object *)self)->pointer;
+}
+
 #define KEYWORDS(...) ((char *[]){ __VA_ARGS__, NULL })
 #define WITH_KEYWORDS (METH_VARARGS | METH_KEYWORDS)
 #define METHOD(name, function, flags, doc)                              \
@@ -38,8 +43,15 @@ extern PyTypeObject heap_type, object_type, buffer_type, queue_type, weak_type;
 PyObject *raise_error(void);
 /* None for 0. */
 PyObject *result_of(int result);
-/* Repeats @attempt until it is not -ETIMEDOUT, without the GIL, and minds signals.  0 or -1. */
+/*
+ * Repeats @attempt until it is not -ETIMEDOUT, without the GIL, and minds signals.  Gives 0,
+ * or raises: then it gives the errno of @attempt, or -1 if the exception is another's.
+ */
 int wait_for(int (*attempt)(void *context, int timeout_ms), void *context, PyObject *timeout);
+
+/* object.c */
+/* An Object of that type, with a reference of its own. */
+PyObject *wrap(PyTypeObject *type, struct heap *heap, void *value);
 
 /* convert.c */
 /* Sets *@value to a reference.  0 or -1. */

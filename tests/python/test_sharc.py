@@ -89,6 +89,23 @@ def test_waiting_lets_other_threads_run(heap):
         queue.send(3)
 
 
+@pytest.mark.parametrize("error, wait", [
+    (TimeoutError, lambda heap: heap.lookup("never", timeout=None)),
+    (BrokenPipeError, lambda heap: list(heap.queue(1)))])
+def test_waiting_passes_on_what_a_signal_handler_raises(heap, error, wait):
+    def handler(*_):
+        raise error("the handler's")
+
+    signal.signal(signal.SIGALRM, handler)
+    with pytest.raises(error, match="the handler's"):
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        wait(heap)
+
+
+def test_weak_is_generic_as_its_stub_says():
+    assert sharc.Weak[sharc.Buffer].__args__ == (sharc.Buffer,)
+
+
 def test_waiting_obeys_ctrl_c(heap):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     queue = heap.queue(1)

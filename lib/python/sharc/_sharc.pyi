@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 from typing import Any, Generic, TypeVar
 
+import sharc
+
 _O = TypeVar("_O", bound=Object)
 
 def unlink(name: str, /) -> None: ...
@@ -26,7 +28,7 @@ class Heap:
 
 class Object:
     @property
-    def heap(self) -> Heap: ...
+    def heap(self) -> sharc.Heap: ...
     @property
     def id(self) -> int: ...
     @property
