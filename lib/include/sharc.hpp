@@ -17,6 +17,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <cstring>
 #include <new>
 #include <system_error>
 #include <tuple>
@@ -28,6 +29,8 @@
 
 namespace sharc
 {
+
+template <class T, bool Strong> class field;
 
 namespace detail
 {
@@ -106,8 +109,18 @@ template <class T> constexpr bool is_plain()
 	return false;
 }
 
-template <class T, class = void> constexpr bool is_field = false;
-template <class T> constexpr bool is_field<T, std::void_t<decltype(T::strong)>> = true;
+template <class T> constexpr bool is_field = false;
+template <class T, bool Strong> constexpr bool is_field<field<T, Strong>> = true;
+
+/* Visits a field, or each one of an array. */
+template <class T, class Visit> void each_field(const T &member, Visit visit)
+{
+	if constexpr (is_field<T>)
+		visit(member);
+	else
+		for (const auto &element : member)
+			each_field(element, visit);
+}
 
 template <class T, class = void> constexpr std::tuple<> fields_of{};
 template <class T> constexpr auto fields_of<T, std::void_t<decltype(T::fields)>> = T::fields;
@@ -295,7 +308,11 @@ class heap
 		return handle;
 	}
 
-	template <class T> const sharc_class *class_of() const
+	/*
+	 * A deduced result has the type judged at once.  After it has been constructed
+	 * anywhere, gcc refuses the bit cast if it has a std::atomic.
+	 */
+	template <class T> auto class_of() const
 	{
 		static_assert(shareable<T>,
 			      "a shared type has no pointer, reference, union, virtual "
@@ -313,6 +330,12 @@ class heap
 		detail::check(sharc_publish(handle, name, value.get(), flags));
 	}
 
+	/* Removes the name. */
+	void publish(const char *name, std::nullptr_t)
+	{
+		publish(name, ref<void>());
+	}
+
 	/* Empty if the name is not published in time.  Throws if it is not a T. */
 	template <class T> ref<T> lookup(const char *name, int timeout_ms = 0) const
 	{
@@ -328,14 +351,26 @@ class heap
 	{
 		ref<T> result = ref<T>::adopt(owned);
 
-		if constexpr (!std::is_void_v<T> && !std::is_same_v<T, sharc_queue>)
-			if (owned && !sharc_is_kind_of(owned, class_of<T>()))
-				throw std::system_error(EINVAL, std::generic_category(),
-							"the object is of another class");
+		if (owned && !is_a<T>(owned))
+			throw std::system_error(EINVAL, std::generic_category(),
+						"the object is of another class");
 		return result;
 	}
 
       private:
+	template <class T> bool is_a([[maybe_unused]] const void *object) const
+	{
+		if constexpr (std::is_void_v<T>) {
+			return true;
+		} else if constexpr (std::is_same_v<T, sharc_queue>) {
+			const sharc_class *cls = sharc_class_of(object);
+
+			return cls && !std::strcmp(sharc_class_name(cls), "sharc.queue");
+		} else {
+			return sharc_is_kind_of(object, class_of<T>());
+		}
+	}
+
 	template <class T> [[gnu::noinline]] const sharc_class *define() const
 	{
 		std::vector<size_t> offsets[2];
@@ -348,8 +383,9 @@ class heap
 			offsets[std::decay_t<decltype(member)>::strong].push_back(
 				reinterpret_cast<const unsigned char *>(&member) - room[0].bytes);
 		};
-		std::apply([&](auto... members) { (add(sample->*members), ...); },
-			   detail::fields_of<T>);
+		std::apply(
+			[&](auto... members) { (detail::each_field(sample->*members, add), ...); },
+			detail::fields_of<T>);
 		desc.name = T::name;
 		desc.size = sizeof(T);
 		desc.strong = offsets[true].data();

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* sharc.hpp, across two processes.  With -DREFUSED=TYPE it must not compile. */
 #undef NDEBUG
+#include <array>
 #include <cassert>
+#include <cstdio>
 #include <cstdlib>
 #include <string>
 
@@ -18,6 +20,20 @@ struct node {
 
 	static constexpr const char *name = "node";
 	static constexpr std::tuple fields{ &node::next, &node::back };
+};
+
+struct option {
+	bool strong;
+};
+
+struct fork_point {
+	option how;
+	std::atomic<int> visits{};
+	sharc::strong_field<node> children[2]{};
+	std::array<sharc::weak_field<node>, 2> seen{};
+
+	static constexpr const char *name = "fork_point";
+	static constexpr std::tuple fields{ &fork_point::children, &fork_point::seen };
 };
 
 #ifndef REFUSED
@@ -67,6 +83,18 @@ static void links(sharc::heap &heap)
 	assert(!watcher.lock() && !copy.lock());
 }
 
+static void has_arrays_of_fields_and_atomics(sharc::heap &heap)
+{
+	auto point = sharc::make<fork_point>(heap, option{ true });
+
+	point->children[1] = sharc::make<node>(heap, 1);
+	point->seen[1] = point->children[1].load();
+	assert(point->how.strong && ++point->visits == 1 && point->seen[1].load()->value == 1);
+	point->children[1] = nullptr;
+	assert(!point->seen[1].load());
+	point->children[0] = sharc::make<node>(heap, 2);
+}
+
 static void passes(sharc::heap &heap)
 {
 	sharc::queue<node> queue(heap, 1);
@@ -87,30 +115,34 @@ static void passes(sharc::heap &heap)
 	wait(nullptr);
 }
 
+template <class T> static int lookup_error(const sharc::heap &heap, const char *name)
+try {
+	heap.lookup<T>(name);
+	return 0;
+} catch (const std::system_error &failure) {
+	return failure.code().value();
+}
+
 static void checks_classes(sharc::heap &heap)
 {
-	auto wrong = sharc::make<other>(heap);
-	int error = 0;
-
-	assert(!heap.lookup<node>("wrong"));
-	heap.publish("wrong", wrong, SHARC_WEAK);
-	try {
-		heap.lookup<node>("wrong");
-	} catch (const std::system_error &failure) {
-		error = failure.code().value();
-	}
-	assert(error == EINVAL);
+	assert(!heap.lookup<node>("other"));
+	heap.publish("other", sharc::make<other>(heap));
+	assert(lookup_error<node>(heap, "other") == EINVAL);
+	assert(lookup_error<sharc_queue>(heap, "other") == EINVAL);
+	assert(heap.lookup<other>("other") && heap.lookup<void>("other"));
+	heap.publish("other", nullptr);
 }
 
 int main()
 try {
-	for (auto test : { links, passes, checks_classes }) {
+	for (auto test : { links, has_arrays_of_fields_and_atomics, passes, checks_classes }) {
 		sharc::heap heap;
 
 		assert(sharc_heap_host(heap.get()) == std::string(getenv("SHARC_HOST")));
 		test(heap);
 		assert(objects(heap) == 0);
 	}
-} catch (...) {
+} catch (const std::exception &failure) {
+	fprintf(stderr, "%s\n", failure.what());
 	return 1;
 }
