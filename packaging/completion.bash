@@ -2,11 +2,17 @@
 # Completion for sharc(1), from what the program itself lists.
 
 _sharc() {
-	local word=${COMP_WORDS[COMP_CWORD]} command=${COMP_WORDS[1]} choice
+	local word=${COMP_WORDS[COMP_CWORD]} command=${COMP_WORDS[1]} choice earlier
 
 	COMPREPLY=()
 	while IFS= read -r choice; do
-		[[ $choice != "$word"* ]] || COMPREPLY+=("$(printf %q "$choice")")
+		# The words are as typed, with their backslashes.
+		printf -v choice %q "$choice"
+		# A command takes one heap.
+		for earlier in "${COMP_WORDS[@]:2:COMP_CWORD > 2 ? COMP_CWORD - 2 : 0}"; do
+			[[ $word = -* || $earlier != "$choice" ]] || { COMPREPLY=() && return; }
+		done
+		[[ $choice != "$word"* ]] || COMPREPLY+=("$choice")
 	done < <(
 		if ((COMP_CWORD == 1)); then
 			"$1" --help | sed -n 's/^  \([a-z]\+\) .*/\1/p'

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* A user's first program, in the common subset of C and C++. */
+/* A user's first program, in the common subset of C and C++.  Given a heap's name, it waits. */
 #include <stdio.h>
 
 #include <sharc.h>
 
-int main(void)
+int main(int argc, char **argv)
 {
 	sharc_heap *heap;
 	void *object;
 
-	if (sharc_open(NULL, 0, NULL, &heap)) {
+	if (sharc_open(argv[1], SHARC_CREATE, NULL, &heap)) {
 		fprintf(stderr, "%s\n", sharc_error());
 		return 1;
 	}
@@ -17,6 +17,8 @@ int main(void)
 	sharc_publish(heap, "object", object, 0);
 	printf("%s %zu %d\n", sharc_heap_host(heap), sharc_size(object),
 	       (int)sharc_retain_count(object));
+	if (argc > 1 && !fflush(stdout))
+		getchar();
 	sharc_close(heap);
 	return 0;
 }
