@@ -31,5 +31,5 @@ deb: ## build Debian packages in build/deb
 	cp -r packaging/debian $(O)/deb/sharc
 	cd $(O)/deb/sharc && env -u MAKEFLAGS -u O dpkg-buildpackage -b -us -uc
 
-test-deb: deb suite ## lint the packages, build the module with DKMS, and use both in a guest
+test-deb: deb ## lint the packages, build the module with DKMS, and use both in a guest
 	O=$(O) tests/install/packages

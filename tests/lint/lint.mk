@@ -11,12 +11,9 @@ lint = $(if $(strip $(2)),$(1) $(2))
 
 C_FILES = $(filter %.c %.h %.cc %.cpp %.hpp %.m,$(FILES))
 KMOD_FILES = $(filter kmod/%,$(C_FILES))
-USER_SOURCES = $(filter-out %.h %.hpp %.m $(wildcard kmod/*.c) $(LINT_UNBUILT),$(C_FILES))
+USER_SOURCES = $(filter-out %.h %.hpp %.m $(wildcard kmod/*.c),$(C_FILES))
 SHELL_FILES = $(sort $(filter %.sh %.bash,$(FILES)) $(call scripts,sh$$))
 PYTHON_FILES = $(sort $(filter %.py %.pyi,$(FILES)) $(call scripts,python))
-
-# Sources that the rule for $(O)/obj cannot compile.  Any .mk may add to it.
-LINT_UNBUILT ?=
 
 SUBMAKE_FLAGS = --no-print-directory -s -k $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 # $(call compile,NAME,VARIABLES) makes the object of each user-space source under $(O)/NAME.
