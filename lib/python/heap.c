@@ -110,13 +110,15 @@ static PyObject *heap_lookup(struct heap *self, PyObject *arguments, PyObject *k
 {
 	struct search search = { .heap = self->handle };
 	PyObject *timeout = Py_False; /* which is 0 */
+	int result;
 
 	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "s|O", KEYWORDS("name", "timeout"),
 					 &search.name, &timeout))
 		return NULL;
-	if (!wait_for(try_lookup, &search, timeout))
+	result = wait_for(try_lookup, &search, timeout);
+	if (!result)
 		return from_sharc(self, search.found);
-	if (PyErr_ExceptionMatches(PyExc_TimeoutError))
+	if (result == ETIMEDOUT)
 		PyErr_SetString(PyExc_KeyError, search.name);
 	return NULL;
 }
@@ -146,6 +148,19 @@ static PyObject *heap_sync(struct heap *self, PyObject *unused)
 static PyObject *heap_check(struct heap *self, PyObject *unused)
 {
 	return without_gil(self, sharc_check);
+}
+
+static PyObject *heap_dump(struct heap *self, PyObject *arguments)
+{
+	PyThreadState *thread;
+	int fd, result;
+
+	if (!PyArg_ParseTuple(arguments, "i", &fd))
+		return NULL;
+	thread = PyEval_SaveThread();
+	result = sharc_dump(self->handle, fd);
+	PyEval_RestoreThread(thread);
+	return result_of(result);
 }
 
 static PyObject *heap_stats(struct heap *self, PyObject *unused)
@@ -179,6 +194,7 @@ static PyMethodDef methods[] = {
 	METHOD("sync", heap_sync, METH_NOARGS, "Wait until the dead are reaped."),
 	METHOD("check", heap_check, METH_NOARGS, "Verify the heap."),
 	METHOD("stats", heap_stats, METH_NOARGS, "Count what is in the heap."),
+	METHOD("_dump", heap_dump, METH_VARARGS, "Write what sharc_dump() does."),
 	{ 0 },
 };
 
