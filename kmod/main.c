@@ -22,7 +22,8 @@ MODULE_PARM_DESC(max_processes, "Attachments to the heaps of one user");
 
 unsigned int max_table_mib;
 module_param(max_table_mib, uint, 0644);
-MODULE_PARM_DESC(max_table_mib, "MiB of tables that one user may have (default: a quarter of RAM)");
+MODULE_PARM_DESC(max_table_mib,
+		 "MiB of tables, names and the like for one user (default: RAM / 4)");
 
 const struct file_operations sharc_fops = {
 	.owner = THIS_MODULE,
@@ -118,12 +119,12 @@ static int __init sharc_init(void)
 	BUILD_BUG_ON(BITS_PER_LONG != 64);
 	if (!max_table_mib)
 		max_table_mib = host_ram() / 4 >> 20;
-	error = registry_init();
+	error = accounts_init();
 	if (error)
 		return error;
 	error = misc_register(&device);
 	if (error)
-		registry_exit();
+		accounts_exit();
 	return error;
 }
 
@@ -131,7 +132,7 @@ static void __exit sharc_exit(void)
 {
 	misc_deregister(&device);
 	mmu_notifier_synchronize();
-	registry_exit();
+	accounts_exit();
 }
 
 module_init(sharc_init);

@@ -15,6 +15,7 @@
 /* At a cgroup's limit, fail rather than kill. */
 #define GFP_GENTLE (__GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
+#define LEAF_PAGES (PAGE_SIZE / sizeof(void *))
 #define PART_PAGES (SHARC_MAP_TABLES >> PAGE_SHIFT)
 
 static bool charge(struct kernel_heap *heap, long size)
@@ -64,25 +65,33 @@ void host_file_destroy(struct host_file *file)
 	kfree(file);
 }
 
-static u64 *pin(struct host_file *file, u64 offset, gfp_t gfp)
+static int read_window(struct host_file *file, u64 offset, gfp_t gfp, u64 **window)
+{
+	struct address_space *mapping = file->file->f_mapping;
+	struct page *page = shmem_read_mapping_page_gfp(mapping, offset >> PAGE_SHIFT,
+							mapping_gfp_mask(mapping) | gfp);
+
+	if (IS_ERR(page))
+		return -ENOMEM;
+	*window = page_address(page) + offset_in_page(offset);
+	return 0;
+}
+
+int host_pin(struct host_file *file, u64 offset, u64 **window)
 {
 	struct address_space *mapping = file->file->f_mapping;
 	struct page *page = find_get_page(mapping, offset >> PAGE_SHIFT);
 
-	if (!page || !PageUptodate(page)) {
-		if (page)
-			put_page(page);
-		page = shmem_read_mapping_page_gfp(mapping, offset >> PAGE_SHIFT,
-						   mapping_gfp_mask(mapping) | gfp);
-		if (IS_ERR(page))
-			return NULL;
+	if (likely(page && PageUptodate(page))) {
+		*window = page_address(page) + offset_in_page(offset);
+		return 0;
 	}
-	return page_address(page) + offset_in_page(offset);
-}
-
-u64 *host_pin(struct host_file *file, u64 offset)
-{
-	return pin(file, offset, __GFP_NOWARN);
+	if (page)
+		put_page(page);
+	/* What is in swap keeps an entry. */
+	if (!xa_load(&mapping->i_pages, offset >> PAGE_SHIFT))
+		return -ENXIO;
+	return read_window(file, offset, __GFP_NOWARN, window);
 }
 
 /* Reclaim would discard a clean page, whatever was written to it. */
@@ -107,9 +116,9 @@ static int fill(struct host_file *file, u64 offset, const char *data, u64 size)
 {
 	while (size) {
 		size_t part = min_t(u64, size, PAGE_SIZE - offset_in_page(offset));
-		u64 *window = pin(file, offset, GFP_GENTLE);
+		u64 *window;
 
-		if (!window)
+		if (read_window(file, offset, GFP_GENTLE, &window))
 			return -ENOMEM;
 		if (data) {
 			memcpy(window, data, part);
@@ -145,25 +154,40 @@ int host_punch(struct host_file *file, u64 offset, u64 size)
 	return vfs_fallocate(file->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size);
 }
 
-int host_tables_create(struct heap *heap, u64 size)
+int host_tables_create(struct heap *core, u64 size)
 {
-	return 0;
+	struct kernel_heap *heap = to_kernel_heap(core);
+	size_t count = DIV_ROUND_UP(size, LEAF_PAGES * PAGE_SIZE);
+
+	heap->leaves = host_alloc(core, count * sizeof(*heap->leaves));
+	heap->n_leaves = heap->leaves ? count : 0;
+	return heap->leaves ? 0 : -ENOMEM;
 }
 
-/* Needs no lock, since a page once there stays until the heap is freed. */
-static struct page *table_page(struct kernel_heap *heap, unsigned long index)
+static void free_table_page(struct kernel_heap *heap, void *page)
 {
-	struct page *page = xa_load(&heap->tables, index);
+	free_page((unsigned long)page);
+	atomic_long_sub(PAGE_SIZE, &heap->account->bytes);
+}
+
+/* Needs no lock, since a page once in @slot stays until the heap is freed. */
+static void *fill_slot(struct kernel_heap *heap, void **slot)
+{
+	void *page = READ_ONCE(*slot);
 
 	if (page || !charge(heap, PAGE_SIZE))
 		return page;
-	page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO | GFP_GENTLE);
-	if (page && !xa_insert(&heap->tables, index, page, GFP_KERNEL_ACCOUNT | __GFP_NOWARN))
-		return page;
-	if (page)
-		put_page(page);
-	atomic_long_sub(PAGE_SIZE, &heap->account->bytes);
-	return xa_load(&heap->tables, index);
+	page = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT | GFP_GENTLE);
+	if (!page || cmpxchg(slot, NULL, page))
+		free_table_page(heap, page);
+	return READ_ONCE(*slot);
+}
+
+static void *table_page(struct kernel_heap *heap, unsigned long index)
+{
+	void **leaf = fill_slot(heap, &heap->leaves[index / LEAF_PAGES]);
+
+	return leaf ? fill_slot(heap, &leaf[index % LEAF_PAGES]) : NULL;
 }
 
 int host_tables_commit(struct heap *heap, u64 offset, u64 size)
@@ -178,36 +202,54 @@ int host_tables_commit(struct heap *heap, u64 offset, u64 size)
 	return 0;
 }
 
-void *host_table(struct heap *heap, u64 offset)
+void *host_table(struct heap *core, u64 offset)
 {
-	struct page *page = xa_load(&to_kernel_heap(heap)->tables, offset >> PAGE_SHIFT);
+	struct kernel_heap *heap = to_kernel_heap(core);
+	unsigned long index = offset >> PAGE_SHIFT;
+	void **leaf, *page;
 
-	return page ? page_address(page) + offset_in_page(offset) : NULL;
+	if (index / LEAF_PAGES >= heap->n_leaves)
+		return NULL;
+	leaf = READ_ONCE(heap->leaves[index / LEAF_PAGES]);
+	page = leaf ? READ_ONCE(leaf[index % LEAF_PAGES]) : NULL;
+	return page ? page + offset_in_page(offset) : NULL;
 }
 
 void tables_free(struct kernel_heap *heap)
 {
-	unsigned long index;
-	struct page *page;
+	size_t i, j;
 
-	xa_for_each(&heap->tables, index, page) {
-		put_page(page);
-		atomic_long_sub(PAGE_SIZE, &heap->account->bytes);
+	for (i = 0; i < heap->n_leaves; i++) {
+		void **leaf = heap->leaves[i];
+
+		if (!leaf)
+			continue;
+		for (j = 0; j < LEAF_PAGES; j++)
+			if (leaf[j])
+				free_table_page(heap, leaf[j]);
+		free_table_page(heap, leaf);
 		cond_resched();
 	}
-	xa_destroy(&heap->tables);
+	host_free(&heap->core, heap->leaves, heap->n_leaves * sizeof(*heap->leaves));
 }
 
+/* A client may look up any unit or class, but has no cause to make the tables grow. */
 static vm_fault_t tables_fault(struct vm_fault *fault)
 {
 	const struct session *session = fault->vma->vm_file->private_data;
 	unsigned long index = fault->pgoff - PART_PAGES;
+	struct kernel_heap *heap = session->heap;
+	void *page;
 
-	if (index >= DIV_ROUND_UP(session->heap->core.config.tables_size, PAGE_SIZE))
+	if (index >= DIV_ROUND_UP(heap->core.config.tables_size, PAGE_SIZE))
 		return VM_FAULT_SIGBUS;
-	fault->page = table_page(session->heap, index);
-	if (!fault->page)
+	if (index << PAGE_SHIFT < heap_fixed_tables(&heap->core) && !READ_ONCE(heap->ended))
+		page = table_page(heap, index);
+	else
+		page = host_table(&heap->core, index << PAGE_SHIFT);
+	if (!page)
 		return VM_FAULT_SIGBUS;
+	fault->page = virt_to_page(page);
 	get_page(fault->page);
 	return 0;
 }
@@ -234,12 +276,12 @@ int session_mmap(struct file *file, struct vm_area_struct *vma)
 		return -EINVAL;
 	/* A dump would fill every hole. */
 	vm_flags_set(vma, VM_DONTDUMP);
-	switch (vma->vm_pgoff / PART_PAGES) {
-	case SHARC_MAP_ARENA / SHARC_MAP_TABLES:
+	switch (vma->vm_pgoff / PART_PAGES * SHARC_MAP_TABLES) {
+	case SHARC_MAP_ARENA:
 		return map_file(vma, session->arena);
-	case SHARC_MAP_LEDGER / SHARC_MAP_TABLES:
+	case SHARC_MAP_LEDGER:
 		return map_file(vma, session->ledger);
-	case 1:
+	case SHARC_MAP_TABLES:
 		if (vma->vm_flags & VM_WRITE)
 			return -EPERM;
 		vm_flags_clear(vma, VM_MAYWRITE);

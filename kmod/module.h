@@ -2,9 +2,9 @@
 /*
  * The module: the core behind /dev/sharc.
  *
- * Locks, in order: a session's, the registry's, a heap's, then the core's.  None
- * but a session's is held across a copy to or from user memory, which can block
- * for ever, and mmap takes none.
+ * Locks, in order: a session's; an account's or a heap's, never both; the core's; and
+ * the spinlocks, which are never nested.  None but a session's is held across a copy
+ * to or from user memory, which can block for ever, and mmap takes none.
  */
 #ifndef SHARC_MODULE_H
 #define SHARC_MODULE_H
@@ -15,16 +15,21 @@
 #include <linux/mutex.h>
 #include <linux/rwsem.h>
 #include <linux/workqueue.h>
-#include <linux/xarray.h>
 
 #include "compat.h"
 #include "core/core.h"
 
-/* What one user has, for the quotas. */
 struct account {
 	struct list_head node;
 	struct kref ref;
 	kuid_t uid;
+	struct workqueue_struct *workqueue;
+	struct work_struct end;
+
+	struct mutex lock;
+	struct list_head heap_list; /* by rising serial */
+
+	/* For the quotas. */
 	atomic_t heaps;
 	atomic_t processes;
 	atomic_long_t bytes;
@@ -40,18 +45,18 @@ struct kernel_heap {
 	atomic_t holders; /* living processes, and the name if it persists; 0 is for ever */
 	struct rw_semaphore lock;
 	struct mutex locks[HOST_LOCK_TABLES + 1];
-	bool ended; /* under @lock: the core is gone */
+	bool ended; /* set under @lock: the core is gone */
 
 	struct account *account;
 	struct mem_cgroup *memcg; /* the creator's, which pays for deferred work */
-	struct xarray tables;
+	void **leaves; /* the tables: each leaf is a page of pointers to their pages */
+	size_t n_leaves;
 
-	/* Under the registry's lock. */
-	struct list_head node;
 	u64 serial;
+	struct list_head node; /* this and @named are under the account's lock */
 	bool named;
-	bool exposed;
-	u64 secret[SHARC_SECRET_SIZE / sizeof(u64)];
+	struct list_head exposed; /* see registry.c */
+	u8 secret[SHARC_SECRET_SIZE];
 
 	spinlock_t work_lock; /* for @work_due and @work_pending */
 	struct delayed_work work;
@@ -73,8 +78,8 @@ struct process {
 
 enum role {
 	ROLE_NEW,
-	ROLE_INVITED,
-	ROLE_INVITATION,
+	ROLE_INVITATION, /* serves only SHARC_OP_JOIN */
+	ROLE_GUEST, /* what that gives: it may open the invitation's heap */
 	ROLE_UNBORN, /* a fork's, until it is claimed */
 	ROLE_OBSERVER,
 	ROLE_CLIENT,
@@ -116,22 +121,39 @@ int session_release(struct inode *inode, struct file *file);
 long session_ioctl(struct file *file, unsigned int number, unsigned long argument);
 int session_uring_cmd(struct io_uring_cmd *command, unsigned int issue_flags);
 
+/* account.c */
+int accounts_init(void);
+void accounts_exit(void);
+/* Each gives a reference, or NULL.  The second makes the account if need be. */
+struct account *account_find(kuid_t uid);
+struct account *account_get(kuid_t uid);
+void account_put(struct account *account);
+
 /* registry.c */
-int registry_init(void);
-void registry_exit(void);
 /* Gives a reference; with @hold, a holder's too.  @open is used only to find or create. */
-struct kernel_heap *registry_open(kuid_t uid, const struct sharc_cmd *cmd,
-				  const struct sharc_open *open, bool hold);
+struct kernel_heap *registry_open(kuid_t uid, u32 flags, const struct sharc_open *open, bool hold,
+				  bool *created);
 /* The first heap of @uid with a serial above @serial, or NULL. */
 struct kernel_heap *registry_next(kuid_t uid, u64 serial);
 int registry_unlink(struct kernel_heap *heap);
+/* Its creator could not attach, so it is not to persist unless another has. */
+void registry_abandon(struct kernel_heap *heap);
+void registry_unlink_all(struct account *account);
 void registry_expose(struct kernel_heap *heap, void *secret);
+/* Puts the registry's reference to a heap that has ended. */
+void registry_remove(struct kernel_heap *heap);
+
+/* life.c */
+/* With one reference, and a holder besides the name. */
+struct kernel_heap *heap_make(struct account *account, const struct sharc_open *open, u32 flags);
 void heap_put(struct kernel_heap *heap);
-/* The caller has a reference.  The last holder to let go ends the heap. */
+/* Only queues work, which ends the heap if this was its last holder. */
 void heap_unhold(struct kernel_heap *heap);
-/* Fails with -ENOENT once the heap has ended. */
-int heap_lock(struct kernel_heap *heap, bool shared);
-void heap_unlock(struct kernel_heap *heap, bool shared);
+/* Does that work here.  The caller has a reference. */
+void heap_end_if_unheld(struct kernel_heap *heap);
+/* Takes the heap's lock.  Fails with -EINTR if the caller is killed, or -ENOENT after the end. */
+int heap_enter(struct kernel_heap *heap, bool shared);
+void heap_leave(struct kernel_heap *heap, bool shared);
 
 /* process.c */
 struct process *process_create(void);

@@ -82,11 +82,11 @@ static int attach_locked(struct session *session, struct process *process, struc
 
 int process_attach(struct session *session, struct process *process, struct process *parent)
 {
-	int error = heap_lock(session->heap, false);
+	int error = heap_enter(session->heap, false);
 
 	if (!error) {
 		error = attach_locked(session, process, parent);
-		heap_unlock(session->heap, false);
+		heap_leave(session->heap, false);
 	}
 	if (error)
 		heap_unhold(session->heap);
@@ -100,10 +100,8 @@ void process_end(struct process *process)
 
 	if (!xchg(&process->alive, false))
 		return;
-	kref_get(&heap->ref);
 	client_died(&process->core);
 	heap_unhold(heap);
-	heap_put(heap);
 	if (process->mm)
 		mmu_notifier_put(&process->notifier);
 }
@@ -144,7 +142,7 @@ int process_claim(struct process *process, u32 own_pid)
 int process_listen(struct process *process, int fd)
 {
 	struct eventfd_ctx *eventfd = eventfd_ctx_fdget(fd);
-	int error = IS_ERR(eventfd) ? -EINVAL : heap_lock(process->heap, false);
+	int error = IS_ERR(eventfd) ? -EINVAL : heap_enter(process->heap, false);
 
 	if (!error) {
 		if (process->eventfd || process->core.dead) {
@@ -153,7 +151,7 @@ int process_listen(struct process *process, int fd)
 			process->eventfd = eventfd;
 			client_listen(&process->core);
 		}
-		heap_unlock(process->heap, false);
+		heap_leave(process->heap, false);
 	}
 	if (error && !IS_ERR(eventfd))
 		eventfd_ctx_put(eventfd);

@@ -30,11 +30,11 @@ static int refill(struct reader *reader, kuid_t uid)
 		if (heap->serial != reader->serial)
 			reader->cursor = (struct dump_cursor){};
 		reader->serial = heap->serial;
-		error = heap_lock(heap, false);
+		error = heap_enter(heap, false);
 		if (!error) {
 			reader->end = heap_dump(&heap->core, &reader->cursor, reader->text,
 						sizeof(reader->text));
-			heap_unlock(heap, false);
+			heap_leave(heap, false);
 		}
 		heap_put(heap);
 		if (error == -EINTR)

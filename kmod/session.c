@@ -16,8 +16,9 @@ struct call {
 	u32 op;
 	struct sharc_cmd cmd;
 	void *data;
-	struct file
-		*given; /* gets the descriptor cmd.result, once the caller is sure to learn it */
+	bool created;
+	/* Gets the descriptor cmd.result, once the caller is sure to learn it. */
+	struct file *given;
 };
 
 static struct session *session_create(void)
@@ -67,7 +68,7 @@ static int find_heap(struct call *call, bool hold)
 	struct sharc_cmd *cmd = &call->cmd;
 	struct kernel_heap *heap;
 
-	if (session->role == ROLE_INVITED && cmd->flags & SHARC_OPEN_INVITED) {
+	if (session->role == ROLE_GUEST && cmd->flags & SHARC_OPEN_INVITED) {
 		atomic_t *holders = &session->heap->holders;
 
 		return (hold ? atomic_inc_not_zero(holders) : atomic_read(holders)) ? 0 : -ENOENT;
@@ -77,7 +78,7 @@ static int find_heap(struct call *call, bool hold)
 	if (cmd->flags & SHARC_OPEN_NEXT)
 		heap = registry_next(uid, cmd->key) ?: ERR_PTR(-ENOENT);
 	else
-		heap = registry_open(uid, cmd, call->data, hold);
+		heap = registry_open(uid, cmd->flags, call->data, hold, &call->created);
 	if (IS_ERR(heap))
 		return PTR_ERR(heap);
 	if (cmd->flags & SHARC_OPEN_NEXT)
@@ -101,6 +102,8 @@ static int open_as_client(struct call *call)
 		error = find_heap(call, true) ?: process_attach(session, process, NULL);
 	if (error)
 		process_abandon(process);
+	if (error && call->created)
+		registry_abandon(session->heap);
 	if (error && session->role == ROLE_NEW && session->heap) {
 		heap_put(session->heap);
 		session->heap = NULL;
@@ -190,13 +193,10 @@ static int op_fork(struct call *call)
 
 static int op_detach(struct session *session)
 {
-	struct kernel_heap *heap = session->heap;
-
 	WRITE_ONCE(session->process->core.left, true);
 	process_end(session->process);
 	/* So that a loop of opens and closes cannot outrun the freeing. */
-	if (!atomic_read(&heap->holders))
-		flush_delayed_work(&heap->work);
+	heap_end_if_unheld(session->heap);
 	return 0;
 }
 
@@ -232,12 +232,12 @@ static int run_in_core(struct call *call, const struct command *command)
 		.cmd = &call->cmd,
 		.data = call->data,
 	};
-	int error = heap_lock(heap, shared);
+	int error = heap_enter(heap, shared);
 
 	if (error)
 		return error;
 	error = command_run(command, &request);
-	heap_unlock(heap, shared);
+	heap_leave(heap, shared);
 	return error;
 }
 
@@ -261,8 +261,8 @@ static int run(struct call *call, const struct command *command)
 	if (call->op == SHARC_OP_OPEN || call->op == SHARC_OP_CLAIM)
 		return change_role(call);
 	if (call->op == SHARC_OP_JOIN && role == ROLE_INVITATION)
-		return PTR_ERR_OR_ZERO(give_session(call, ROLE_INVITED));
-	if (role < ROLE_OBSERVER || call->cmd.token != session->token)
+		return PTR_ERR_OR_ZERO(give_session(call, ROLE_GUEST));
+	if ((role != ROLE_CLIENT && role != ROLE_OBSERVER) || call->cmd.token != session->token)
 		return -EBADF;
 	if (role == ROLE_CLIENT && !READ_ONCE(session->process->alive))
 		return -ESTALE;
@@ -279,20 +279,60 @@ static int run(struct call *call, const struct command *command)
 	return error;
 }
 
-static int run_and_copy(struct call *call, const struct command *command,
-			struct sharc_cmd __user *user_cmd)
+/* Word by word, because a string instruction takes longer to start than these take in all. */
+static bool get_command(struct sharc_cmd *cmd, const u64 __user *words)
+{
+	u64 *ours = (u64 *)cmd;
+	unsigned int i;
+
+	if (!user_read_access_begin(words, sizeof(*cmd)))
+		return false;
+	for (i = 0; i < sizeof(*cmd) / sizeof(u64); i++)
+		unsafe_get_user(ours[i], words + i, fault);
+	user_read_access_end();
+	return true;
+fault:
+	user_read_access_end();
+	return false;
+}
+
+static bool put_command(const struct sharc_cmd *cmd, u64 __user *words)
+{
+	const u64 *ours = (const u64 *)cmd;
+	unsigned int i;
+
+	if (!user_write_access_begin(words, sizeof(*cmd)))
+		return false;
+	for (i = 0; i < sizeof(*cmd) / sizeof(u64); i++)
+		unsafe_put_user(ours[i], words + i, fault);
+	user_write_access_end();
+	return true;
+fault:
+	user_write_access_end();
+	return false;
+}
+
+static int run_with_data(struct call *call, const struct command *command)
 {
 	void __user *user_data = u64_to_user_ptr(call->cmd.data);
+	u64 small[8] = {};
 	int error;
 
+	call->data = call->cmd.size <= sizeof(small) ? small :
+						       kvzalloc(call->cmd.size, GFP_KERNEL_ACCOUNT);
+	if (!call->data)
+		return -ENOMEM;
 	if (command->traits & COMMAND_IN && copy_from_user(call->data, user_data, call->cmd.size))
-		return -EFAULT;
-	error = run(call, command);
-	if (error)
-		return error;
-	if (command->traits & COMMAND_OUT && copy_to_user(user_data, call->data, call->cmd.size))
-		return -EFAULT;
-	return copy_to_user(user_cmd, &call->cmd, sizeof(call->cmd)) ? -EFAULT : 0;
+		error = -EFAULT;
+	else
+		error = run(call, command);
+	if (!error && command->traits & COMMAND_OUT &&
+	    copy_to_user(user_data, call->data, call->cmd.size))
+		error = -EFAULT;
+	if (call->data != small)
+		kvfree(call->data);
+	call->data = NULL;
+	return error;
 }
 
 static const struct command *command_of(unsigned int number)
@@ -303,23 +343,19 @@ static const struct command *command_of(unsigned int number)
 long session_ioctl(struct file *file, unsigned int number, unsigned long argument)
 {
 	struct call call = { .file = file, .session = file->private_data, .op = _IOC_NR(number) };
-	struct sharc_cmd __user *user_cmd = (void __user *)argument;
 	const struct command *command = command_of(number);
+	u64 __user *words = (void __user *)argument;
 	int error;
 
 	if (!command)
 		return -ENOTTY;
-	if (copy_from_user(&call.cmd, user_cmd, sizeof(call.cmd)))
+	if (!get_command(&call.cmd, words))
 		return -EFAULT;
 	error = command_check(command, &call.cmd);
-	if (error)
-		return error;
-	call.data = call.cmd.size ? kvzalloc(call.cmd.size, GFP_KERNEL_ACCOUNT) : ZERO_SIZE_PTR;
-	if (!call.data)
-		return -ENOMEM;
-	error = run_and_copy(&call, command, user_cmd);
-	if (call.data != ZERO_SIZE_PTR)
-		kvfree(call.data);
+	if (!error)
+		error = command->max_size ? run_with_data(&call, command) : run(&call, command);
+	if (!error && !put_command(&call.cmd, words))
+		error = -EFAULT;
 	if (call.given && error) {
 		put_unused_fd(call.cmd.result);
 		fput(call.given);

@@ -78,7 +78,7 @@ static int rehash(struct heap *heap, u32 order)
 	struct binding **buckets = host_alloc(heap, buckets_size(order));
 	struct binding **old = heap->by_key;
 	u32 old_order = heap->binding_order;
-	size_t i;
+	size_t i, step = 0;
 
 	if (!buckets)
 		return -ENOMEM;
@@ -92,6 +92,7 @@ static int rehash(struct heap *heap, u32 order)
 			old[i] = binding->next;
 			link_key(heap, binding);
 			link_anchor(heap, binding);
+			breathe(step++);
 		}
 	}
 	host_free(heap, old, buckets_size(old_order));
@@ -107,11 +108,12 @@ static bool same_key(const struct binding_key *a, const struct binding_key *b)
 struct binding *binding_find(struct heap *heap, const struct binding_key *key)
 {
 	u32 hash = binding_hash(heap, key);
-	struct binding *binding;
+	struct binding *binding = *key_bucket(heap, hash);
+	u64 step = 0;
 
-	for (binding = *key_bucket(heap, hash); binding; binding = binding->next)
-		if (binding->hash == hash && same_key(&binding->key, key))
-			break;
+	/* A client can choose keys that collide, which slows only its own heap. */
+	for (; binding && !(binding->hash == hash && same_key(&binding->key, key)); breathe(step++))
+		binding = binding->next;
 	return binding;
 }
 
@@ -146,8 +148,9 @@ static void binding_free(struct heap *heap, struct binding *binding)
 void binding_remove(struct heap *heap, struct binding *binding)
 {
 	struct binding **link = key_bucket(heap, binding->hash);
+	u64 step = 0;
 
-	while (*link != binding)
+	for (; *link != binding; breathe(step++))
 		link = &(*link)->next;
 	*link = binding->next;
 	binding_anchor(heap, binding, 0);
@@ -185,8 +188,10 @@ void bindings_drop(struct heap *heap, u64 object)
 
 struct binding *binding_next(struct heap *heap, u64 *bucket, struct binding *after)
 {
-	if (after && after->next)
+	if (after && after->next) {
+		host_yield();
 		return after->next;
+	}
 	for (*bucket += !!after; heap->by_key && !(*bucket >> heap->binding_order); ++*bucket) {
 		breathe(*bucket);
 		if (heap->by_key[*bucket])
@@ -200,7 +205,7 @@ struct binding *binding_at(struct heap *heap, struct dump_cursor *cursor)
 	u64 bucket = cursor->major, i;
 	struct binding *binding = binding_next(heap, &bucket, NULL);
 
-	for (i = 0; binding && bucket == cursor->major && i < cursor->minor; i++)
+	for (i = 0; binding && bucket == cursor->major && i < cursor->minor; breathe(i++))
 		binding = binding_next(heap, &bucket, binding);
 	cursor->minor = bucket == cursor->major ? cursor->minor + 1 : 1;
 	cursor->major = bucket;

@@ -125,37 +125,35 @@ static void mark_listed(struct check *check, const u64 *objects, size_t count)
 		mark(check, objects[count], TALLY_NOTED);
 }
 
+static void tally_entry(struct check *check, struct client *client, const struct entry *entry)
+{
+	bool note = entry->bits & SHARC_ENTRY_NOTE;
+	struct object object;
+
+	if (!object_read(check->heap, entry->object, &object))
+		fault(check, entry->start + entry->index * 32ULL,
+		      "process %u holds something that is not an object", client->id);
+	else if (*tally_of(check, object.at) & TALLY_UNSETTLED)
+		return;
+	else if ((note || !(object.isa & SHARC_ISA_SHARED)) &&
+		 sharc_isa_owner(object.isa) != client->id)
+		fault(check, object.at, "process %u has what is not its own", client->id);
+	else if (note)
+		*tally_of(check, object.at) |= TALLY_NOTED;
+	else
+		add_references(check, object.at, object.at, sharc_entry_paid(entry->bits),
+			       "a ledger");
+}
+
 static void tally_ledger(struct check *check, struct client *client)
 {
-	struct heap *heap = check->heap;
-	struct object object;
+	struct entry entry;
 	u64 unit;
-	u32 i;
 
 	mark_listed(check, client->adopted, client->n_adopted);
-	for (unit = 0; ledger_next_unit(client, &unit); unit++) {
-		for (i = 0; i < UNIT_ENTRIES; i++) {
-			u64 entry = heap->scratch[i];
-
-			if (!sharc_entry_paid(entry) && !(entry & SHARC_ENTRY_NOTE))
-				continue;
-			if (!ledger_object(heap, unit, i, &object))
-				fault(check, unit_start(unit) + i * 32ULL,
-				      "process %u holds something that is not an object",
-				      client->id);
-			else if (*tally_of(check, object.at) & TALLY_UNSETTLED)
-				continue;
-			else if ((entry & SHARC_ENTRY_NOTE || !(object.isa & SHARC_ISA_SHARED)) &&
-				 sharc_isa_owner(object.isa) != client->id)
-				fault(check, object.at, "process %u has what is not its own",
-				      client->id);
-			else if (entry & SHARC_ENTRY_NOTE)
-				*tally_of(check, object.at) |= TALLY_NOTED;
-			else
-				add_references(check, object.at, object.at, sharc_entry_paid(entry),
-					       "a ledger");
-		}
-	}
+	for (unit = 0; !client->reaping && ledger_next_unit(client, &unit); unit++)
+		for_each_entry(check->heap, unit, &entry)
+			tally_entry(check, client, &entry);
 }
 
 static void check_weak_field(struct check *check, const struct field *field)

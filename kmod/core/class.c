@@ -88,7 +88,7 @@ static int publish_layout(struct heap *heap, struct class_info *info, u32 number
 		return -ENOMEM;
 	layout.fields = table_copy(heap, def->fields, def->n_fields * sizeof(u32));
 	if (!layout.fields) {
-		table_free(heap, layout.name, 64 - __builtin_clzll(length));
+		table_free(heap, layout.name, table_order(length));
 		return -ENOMEM;
 	}
 	for (i = 0; i < def->n_fields && def->fields[i] < 64 * 8; i++)
@@ -197,12 +197,14 @@ static void count_finalizers(struct heap *heap, u32 first, const u64 *classes, i
 
 		if (count)
 			shared_store(&layout->finalizers, layout->finalizers + delta * count);
+		breathe(number);
 	}
 }
 
 void class_count_finalizers(struct heap *heap, const struct client *client, int delta)
 {
-	count_finalizers(heap, 1, client->finalizers, delta);
+	if (client->finalizes)
+		count_finalizers(heap, 1, client->finalizers, delta);
 }
 
 int op_finalizer(struct request *request)
@@ -215,6 +217,7 @@ int op_finalizer(struct request *request)
 	if (bit_get(request->client->finalizers, number))
 		return 0;
 	bit_set(request->client->finalizers, number);
+	request->client->finalizes = true;
 	memset(only, 0, SHARC_MAX_CLASSES / 8);
 	bit_set(only, number);
 	count_finalizers(heap, number, only, 1);

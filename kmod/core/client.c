@@ -98,39 +98,38 @@ void client_died(struct client *client)
 	shared_store(&heap->deaths, 1);
 }
 
-/* Takes back what the entries in heap->scratch paid for. */
-static void unpay_unit(struct heap *heap, u64 unit, u32 count)
+/* Takes back what the entries in heap->scratch before @end paid for. */
+static void unpay_unit(struct heap *heap, u64 unit, u32 end)
 {
-	struct object object;
-	u32 i;
+	struct entry entry;
 
-	for (i = 0; i < count; i++)
-		if (heap->scratch[i] && ledger_object(heap, unit, i, &object))
-			count_lower(heap, object.at, sharc_entry_paid(heap->scratch[i]));
+	for_each_entry(heap, unit, &entry)
+		if (entry.index < end && entry.object)
+			count_lower_block(heap, entry.object, sharc_entry_paid(entry.bits));
 }
 
 /* Turns the parent's entries in heap->scratch into the child's.  All or nothing. */
 static int copy_unit(struct client *child, u64 unit)
 {
 	struct heap *heap = child->heap;
-	u32 i, first = UNIT_ENTRIES, end = 0;
+	u32 first = UNIT_ENTRIES, end = 0;
 	u64 *entries = heap->scratch;
-	struct object object;
+	struct entry entry;
 	int error = 0;
 
-	for (i = 0; i < UNIT_ENTRIES && !error; i++) {
-		u32 held = sharc_entry_held(entries[i]);
+	for_each_entry(heap, unit, &entry) {
+		u32 held = sharc_entry_held(entry.bits);
 
-		entries[i] = 0;
 		if (!held)
 			continue;
-		error = ledger_object(heap, unit, i, &object) ? count_raise(heap, object.at, held) :
-								-ESTALE;
+		error = count_raise(heap, entry.object, held);
 		if (error)
 			break;
-		entries[i] = held * SHARC_ENTRY_PAID_ONE;
-		first = min_t(u32, first, i);
-		end = i + 1;
+		/* What lies between has the parent's tags and notes. */
+		while (end < entry.index)
+			entries[end++] = 0;
+		entries[end++] = held * SHARC_ENTRY_PAID_ONE;
+		first = min_t(u32, first, entry.index);
 	}
 	if (!error && end)
 		error = host_write(child->ledger, SHARC_ENTRY_OF(unit_start(unit) + first * 32ULL),
@@ -162,6 +161,7 @@ int client_fork(struct client *parent, struct client *child)
 		return error;
 	}
 	memcpy(child->finalizers, parent->finalizers, sizeof(child->finalizers));
+	child->finalizes = parent->finalizes;
 	class_count_finalizers(heap, child, 1);
 	windows_close(heap);
 	return 0;

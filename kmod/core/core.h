@@ -5,8 +5,9 @@
  *
  * Locks, in order:
  *
- *   heap lock   The host's.  Exclusive around every call below, except that a
- *               command marked COMMAND_SHARED needs it only shared.
+ *   heap lock   The host's.  Exclusive around every call below on a heap that
+ *               clients can reach, except that a command marked COMMAND_SHARED
+ *               needs it only shared.
  *   stripe      A stripe's side table, among those commands.
  *   tables      The tables' allocator, among those commands.
  *
@@ -76,6 +77,7 @@ struct client {
 	u64 refunded; /* the ledger is spent below this unit */
 	u32 n_adopted;
 	u64 adopted[ADOPT_BATCH]; /* handed over for finalizing, and perhaps not yet noted */
+	bool finalizes; /* a bit below is set */
 	u64 finalizers[SHARC_MAX_CLASSES / 64];
 };
 
@@ -103,7 +105,8 @@ struct heap {
 	/* The rest is under the exclusive heap lock. */
 	struct window windows[WINDOWS];
 	u64 windows_used;
-	u64 *scratch; /* one unit's ledger entries */
+	u64 blank; /* stands in for a word that has no memory */
+	u64 *scratch; /* one unit's ledger entries, or a bit for each class */
 
 	struct client *clients;
 	u32 n_clients;
@@ -123,6 +126,8 @@ struct heap {
 	u32 used_end;
 	u32 committed;
 	u32 pages;
+	u32 freed_page; /* has @freed_blocks that its hint does not count yet */
+	u32 freed_blocks;
 	u64 hints_end; /* the arena's hints are committed below this offset */
 	u32 warm_spans; /* free but kept, linked through their units */
 	u32 warm_units;
@@ -152,6 +157,12 @@ struct heap {
 	u64 thaw_at;
 	u64 repair_at;
 };
+
+/* Where the parts of the tables that have a fixed place end. */
+static inline u64 heap_fixed_tables(const struct heap *heap)
+{
+	return SHARC_TABLES_UNITS + (u64)heap->units * sizeof(struct sharc_unit);
+}
 
 /* A command as its handler gets it.  @data is the host's own copy of the payload. */
 struct request {
@@ -188,7 +199,7 @@ int heap_check_open(const struct sharc_cmd *cmd, const struct sharc_open *open);
 /* @heap is zeroed.  Call heap_destroy() whether this succeeds or not. */
 int heap_create(struct heap *heap, const struct sharc_open *open, u32 flags, u64 seed);
 void heap_destroy(struct heap *heap);
-/* Does a bounded share of the deferred work, and schedules the rest. */
+/* Does a share of the deferred work, and schedules the rest. */
 void heap_work(struct heap *heap);
 
 /* client.c.  @client is zeroed; on success the core has it until host_client_gone(). */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Counts and the side tables.  Clients change extra_rc with CAS at any time;
- * only the host changes a side count, together with has_sidetable_rc.
+ * only the host changes a side count, together with SHARC_ISA_HAS_SIDE.
  */
 #include "internal.h"
 
@@ -111,29 +111,35 @@ static int count_change(struct heap *heap, u64 object, u64 *word, const struct c
 	return result;
 }
 
-static int count_add(struct heap *heap, u64 at, const struct change *change)
+int count_raise(struct heap *heap, u64 at, u64 units)
 {
 	struct object object;
 
 	if (!object_locate(heap, at, &object))
 		return -ESTALE;
-	return count_change(heap, at, arena_at(heap, SHARC_ISA_OF(at)), change);
+	return count_change(heap, at, arena_at(heap, SHARC_ISA_OF(at)),
+			    &(struct change){ .delta = units, .set = SHARC_ISA_SHARED });
 }
 
-int count_raise(struct heap *heap, u64 object, u64 units)
+void count_lower_any(struct heap *heap, u64 object, u64 *word, u64 units)
 {
-	return count_add(heap, object, &(struct change){ .delta = units, .set = SHARC_ISA_SHARED });
-}
-
-void count_lower(struct heap *heap, u64 object, u64 units)
-{
-	int result = count_add(heap, object,
-			       &(struct change){ .delta = -units, .owner = SHARC_OWNER_HOST });
+	int result = count_change(heap, object, word,
+				  &(struct change){ .delta = -units, .owner = SHARC_OWNER_HOST });
 
 	if (result < 0)
 		heap_damage(heap, "a count is lower than the references to it");
 	else if (result)
 		teardown_queue(heap, object);
+}
+
+void count_lower(struct heap *heap, u64 at, u64 units)
+{
+	struct object object;
+
+	if (object_locate(heap, at, &object))
+		count_lower_block(heap, at, units);
+	else
+		heap_damage(heap, "a reference names something that is not an object");
 }
 
 /* Under the shared heap lock, so it cannot use the heap's windows. */
@@ -147,9 +153,9 @@ static int count_command(struct request *request, const struct change *change)
 
 	if (!object_locate(heap, at, &object))
 		return -ESTALE;
-	window = host_pin(heap->arena, isa - isa % HOST_WINDOW);
-	if (!window)
-		return -ENOMEM;
+	result = host_pin(heap->arena, isa - isa % HOST_WINDOW, &window);
+	if (result)
+		return result == -ENXIO ? -ESTALE : result;
 	host_lock(heap, lock);
 	result = count_change(heap, at, window + isa % HOST_WINDOW / 8, change);
 	host_unlock(heap, lock);
@@ -198,7 +204,7 @@ int op_count(struct request *request)
 	for_each_client(heap, client) {
 		u64 entry = ledger_entry(client, object.at);
 
-		if (count > 1 && !client->reaping)
+		if (count > 1)
 			count -= sharc_entry_paid(entry) - sharc_entry_held(entry);
 	}
 	request->cmd->result = count;

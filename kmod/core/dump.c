@@ -25,8 +25,7 @@ static bool dump_heap(struct heap *heap, struct dump_cursor *cursor, struct text
 
 	if (cursor->major++)
 		return false;
-	ring_drain_all(heap);
-	heap_settle(heap);
+	heap_catch_up(heap);
 	stats_gather(heap, &counters);
 	text_add(text, "heap ");
 	text_add_name(text, heap->config.name);
@@ -102,7 +101,7 @@ static u64 add_holders(struct heap *heap, u64 object, struct text *text)
 		u64 entry = ledger_entry(client, object);
 		u32 held = sharc_entry_held(entry);
 
-		if (!held || client->reaping)
+		if (!held)
 			continue;
 		spares += sharc_entry_paid(entry) - held;
 		if (holders++ < LISTED)

@@ -3,8 +3,9 @@
 #include "internal.h"
 
 #define GIB (1ULL << 30)
-#define STEP_BUDGET 65536 /* roughly objects and fields, per hold of the heap lock */
-#define SCRATCH_SIZE (UNIT_ENTRIES * sizeof(u64) + HOST_WINDOW)
+/* Roughly objects and fields, per hold of the heap lock.  A ring, a recount or an object is not split. */
+#define STEP_BUDGET 65536
+#define SCRATCH_SIZE (UNIT_ENTRIES * sizeof(u64))
 
 bool name_is_valid(const char name[SHARC_NAME_SIZE])
 {
@@ -54,8 +55,9 @@ static void heap_configure(struct heap *heap, const struct sharc_open *open, u32
 	heap->first_unit = 1 + heap->units / SHARC_GROUP_UNITS;
 	heap->lowest_free = heap->first_unit;
 	heap->hints_end = sharc_group_of(heap->first_unit);
-	heap->tables_end = SHARC_TABLES_UNITS + (u64)heap->units * sizeof(struct sharc_unit);
-	config->tables_size = heap->tables_end + min_t(u64, 8 * config->arena_size / 2, 16 * GIB);
+	heap->tables_end = heap_fixed_tables(heap);
+	/* A weak entry for each smallest object, in maps that are part empty, takes this much. */
+	config->tables_size = heap->tables_end + min_t(u64, 4 * config->arena_size, 16 * GIB);
 }
 
 int heap_create(struct heap *heap, const struct sharc_open *open, u32 flags, u64 seed)
@@ -133,6 +135,12 @@ int heap_settle(struct heap *heap)
 	return reaped && torn_down ? 0 : -EINPROGRESS;
 }
 
+int heap_catch_up(struct heap *heap)
+{
+	ring_drain_all(heap);
+	return heap_settle(heap);
+}
+
 void heap_work(struct heap *heap)
 {
 	heap_settle(heap);
@@ -145,10 +153,11 @@ int op_sync(struct request *request)
 
 	request->cmd->result = 0;
 	heap->repair_at = 0;
-	ring_drain_all(heap);
-	if (heap_settle(heap))
+	if (heap_catch_up(heap))
 		return shared_load(&heap->damage) ? -EUCLEAN : -EINPROGRESS;
 	trim_all(heap);
+	if (heap->n_reaping)
+		return -ENOMEM;
 	request->cmd->result = !!heap->suspects.count;
 	return shared_load(&heap->damage) ? -EUCLEAN : 0;
 }

@@ -17,10 +17,10 @@ struct host_file;
 /* Only the first @pinnable bytes are ever given to host_pin(). */
 struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 pinnable);
 void host_file_destroy(struct host_file *file);
-/* The window that starts at @offset, or NULL. */
-u64 *host_pin(struct host_file *file, u64 offset);
+/* Finds the window that starts at @offset.  For a hole it may give -ENXIO, and need not fill it. */
+int host_pin(struct host_file *file, u64 offset, u64 **window);
 void host_unpin(u64 *window);
-/* Unlike a pin, a read leaves holes as they are. */
+/* A read leaves holes as they are. */
 int host_read(struct host_file *file, u64 offset, void *data, size_t size);
 int host_write(struct host_file *file, u64 offset, const void *data, size_t size);
 /* The first offset from @offset on that may be outside a hole, or U64_MAX. */

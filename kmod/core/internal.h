@@ -34,6 +34,8 @@ static inline void breathe(u64 step)
 void heap_damage(struct heap *heap, const char *cause);
 /* Gives -EINPROGRESS until all that was dead or dying at some moment is dealt with. */
 int heap_settle(struct heap *heap);
+/* The same, with what the threads have posted. */
+int heap_catch_up(struct heap *heap);
 bool name_is_valid(const char name[SHARC_NAME_SIZE]);
 int op_sync(struct request *request);
 int op_wait(struct request *request);
@@ -51,17 +53,16 @@ bool cas_may_retry(struct heap *heap, u32 *tries);
 u64 word_change(struct heap *heap, u64 *word, u64 clear, u64 set);
 u64 word_add(struct heap *heap, u64 *word, u64 delta);
 
-/* Valid until the next call. */
-static inline u64 *word_at(struct heap *heap, struct host_file *file, u64 offset)
+/* Valid until the next call.  A word in a hole reads as zero, and forgets what is written. */
+static __always_inline u64 *word_at(struct heap *heap, struct host_file *file, u64 offset)
 {
 	u64 start = offset & ~(u64)(HOST_WINDOW - 1);
 	u64 hash = (start + (unsigned long)file) * 0x9e3779b97f4a7c15ULL;
 	struct window *window = &heap->windows[hash >> 58];
-	u64 *words = window->words;
 
 	if (unlikely(window->file != file || window->offset != start))
-		words = window_fill(heap, window, file, start);
-	return words + offset % HOST_WINDOW / 8;
+		return window_fill(heap, window, file, offset);
+	return window->words + offset % HOST_WINDOW / 8;
 }
 
 static inline u64 *arena_at(struct heap *heap, u64 offset)
@@ -103,7 +104,9 @@ static inline void ledger_store(struct client *client, u64 offset, u64 value)
 /* table.c: zeroed blocks of 2^@order bytes in the tables; 0 if there is no memory. */
 u64 table_alloc(struct heap *heap, u32 order);
 void table_free(struct heap *heap, u64 block, u32 order);
-/* A new block with a copy of @data. */
+/* The order of a block for @size bytes and a NUL. */
+u32 table_order(size_t size);
+/* A new block of that order, with a copy of @data. */
 u64 table_copy(struct heap *heap, const void *data, size_t size);
 
 /* map.c.  A slot's address is valid until the map next changes. */
@@ -220,8 +223,11 @@ bool object_after(struct heap *heap, u64 at, struct object *object);
 #define for_each_object(heap, object) for ((object)->at = 0; object_next(heap, object, false);)
 #define for_each_container(heap, object) for ((object)->at = 0; object_next(heap, object, true);)
 
+/* The first field from @index on that may be outside a hole; perhaps past the last. */
+u64 field_skip_hole(struct heap *heap, const struct object *object, u64 index);
+
 struct field {
-	u64 left;
+	u64 count;
 	u64 index;
 	u64 at;
 	u64 bits;
@@ -232,27 +238,31 @@ static inline bool field_next(struct heap *heap, const struct object *object, st
 {
 	const struct class_info *shape = object->shape;
 
-	while (field->left) {
-		u64 place = sharc_field_at(shape->layout, shape->fields, field->index++);
+	while (field->index < field->count) {
+		u64 place = sharc_field_at(shape->layout, shape->fields, field->index);
 
-		breathe(field->left--);
+		breathe(field->index++);
 		field->at = object->at + (place & ~(u64)SHARC_FIELD_KIND);
 		field->kind = place & SHARC_FIELD_KIND;
 		field->bits = arena_load(heap, field->at);
 		if (sharc_target(field->bits))
 			return true;
+		if (unlikely(field->index % (HOST_WINDOW / 8) == 0))
+			field->index = field_skip_hole(heap, object, field->index);
 	}
 	return false;
 }
 
 /* Visits the fields that name an object. */
-#define for_each_field(heap, object, field)                                                        \
-	for ((field)->index = 0,                                                                   \
-	    (field)->left = sharc_field_count((object)->shape->layout, object_size(heap, object)); \
+#define for_each_field(heap, object, field)                                                     \
+	for ((field)->index = 0, (field)->count = sharc_field_count((object)->shape->layout,    \
+								    object_size(heap, object)); \
 	     field_next(heap, object, field);)
 
 /* page.c and span.c */
+/* Call page_count_freed() before anything else looks at the page's hint. */
 void page_free_block(struct heap *heap, u64 object);
+void page_count_freed(struct heap *heap);
 /* Makes a page's hint true again, and takes the page from @owner. */
 void page_mend(struct heap *heap, u32 index, u32 owner);
 u32 page_free_blocks(struct heap *heap, u32 index);
@@ -262,9 +272,10 @@ void span_free(struct heap *heap, u32 index);
 int op_large(struct request *request);
 
 /* trim.c */
-#define UNIT_WARM 0x1
+#define UNIT_WARM 0x1 /* a span that is free but kept */
 #define UNIT_AGED 0x2
 #define UNIT_RETIRING 0x4
+#define UNIT_WITHDRAWN 0x8 /* a page that no client may claim */
 
 void trim_init(struct heap *heap);
 void trim_all(struct heap *heap);
@@ -281,6 +292,8 @@ u64 count_total(struct heap *heap, u64 object, u64 isa);
 int count_raise(struct heap *heap, u64 object, u64 units);
 /* At zero the host tears the object down. */
 void count_lower(struct heap *heap, u64 object, u64 units);
+/* The same, for a block whose isa is at @word. */
+void count_lower_any(struct heap *heap, u64 object, u64 *word, u64 units);
 int op_spill(struct request *request);
 int op_borrow(struct request *request);
 int op_raw(struct request *request);
@@ -300,19 +313,65 @@ u64 weak_next_referrer(struct heap *heap, const struct sharc_weak_entry *entry, 
 /* ledger.c */
 #define UNIT_ENTRIES (SHARC_UNIT_SIZE / 32)
 
-u32 ledger_threads(struct client *client);
+/* The next record after @thread that may be in use, or 0.  Start from 0. */
+u32 ledger_next_thread(struct client *client, u32 thread);
+/* Zero for a client that is being reaped. */
 u64 ledger_entry(struct client *client, u64 object);
 /* Reads into heap->scratch the first unit from *@unit on that may have entries. */
 bool ledger_next_unit(struct client *client, u64 *unit);
-/* The block that entry @index of @unit stands for. */
-bool ledger_object(struct heap *heap, u64 unit, u32 index, struct object *object);
+/* The block that has the entry for arena offset @at, or 0. */
+u64 ledger_block(struct heap *heap, u64 at);
 /* Puts @object in the caller's busy record: it has a unit of the count to account for. */
 void ledger_hand_over(struct request *request, u64 object);
+
+struct entry {
+	struct sharc_unit unit;
+	u64 start; /* of the unit */
+	u32 index;
+	u64 bits;
+	u64 object; /* the block that it stands for, or 0 if there is none */
+};
+
+static inline struct entry entry_before(struct heap *heap, u64 index)
+{
+	const struct sharc_unit *unit = unit_at(heap, index);
+
+	return (struct entry){
+		.unit = unit ? *unit : (struct sharc_unit){},
+		.start = unit_start(index),
+		.index = -1,
+	};
+}
+
+static __always_inline bool entry_next(struct heap *heap, struct entry *entry)
+{
+	u64 at;
+
+	do {
+		if (++entry->index == UNIT_ENTRIES)
+			return false;
+		entry->bits = heap->scratch[entry->index];
+	} while (!sharc_entry_paid(entry->bits) && !(entry->bits & SHARC_ENTRY_NOTE));
+	at = entry->start + entry->index * 32ULL;
+	entry->object = sharc_container(&entry->unit, at, heap->page_size);
+	/* Nearly every entry is for a whole block of a page. */
+	if (unlikely(entry->unit.kind != SHARC_UNIT_PAGE || entry->object / 32 != at / 32 ||
+		     SHARC_AUX_OF(entry->object) + entry->unit.size >
+			     entry->start + SHARC_UNIT_SIZE))
+		entry->object = ledger_block(heap, at);
+	return true;
+}
+
+/* Visits the entries in heap->scratch, which are those of @unit, that pay or note. */
+#define for_each_entry(heap, unit, entry) \
+	for (*(entry) = entry_before(heap, unit); entry_next(heap, entry);)
+
+#define for_each_thread_record(client, thread) \
+	for ((thread) = 0; ((thread) = ledger_next_thread(client, thread));)
 
 struct busy {
 	struct client *client;
 	u32 thread;
-	u32 threads;
 	u32 word;
 	u64 object;
 };
@@ -340,19 +399,39 @@ bool teardown_step(struct heap *heap, s64 *budget);
 void teardown_requeue_due(struct heap *heap);
 int op_adopt(struct request *request);
 
+/* count_lower() for what is known to be a block.  Most counts are all inline, and take one CAS. */
+static __always_inline void count_lower_block(struct heap *heap, u64 object, u64 units)
+{
+	u64 state = SHARC_ISA_MAGIC_MASK | SHARC_ISA_HAS_SIDE | SHARC_ISA_PINNED;
+	u64 *word = arena_at(heap, SHARC_ISA_OF(object)), isa = shared_load(word);
+	u64 count = isa >> heap->rc_shift, new = isa - (units << heap->rc_shift);
+
+	if (unlikely((isa & state) != SHARC_ISA_MAGIC || units - 1 >= count))
+		return count_lower_any(heap, object, word, units);
+	if (count == units)
+		new = sharc_isa_with_owner(new, SHARC_OWNER_HOST);
+	/* The host lowers a private count only once its owner has let go of everything. */
+	if (!(isa & SHARC_ISA_SHARED))
+		shared_store(word, new);
+	else if (unlikely(!shared_cas(word, &isa, new)))
+		return count_lower_any(heap, object, word, units);
+	if (count == units)
+		teardown_queue(heap, object);
+}
+
 /* client.c and reap.c */
 /* The client with the lowest number above @id, or NULL. */
 struct client *client_after(struct heap *heap, u64 id);
 /* Lets clients see that what it owed to their work queues is up for taking. */
 void client_announce_end(struct client *client);
 void client_remove(struct client *client);
-/* Spends @budget; true once no dead client is left. */
+/* Spends @budget; true once each dead client is refunded.  Without memory, one may remain. */
 bool reap_step(struct heap *heap, s64 *budget);
 int op_drop(struct request *request);
 
 /* repair.c */
 int repair_suspect(struct heap *heap, u64 object);
-/* No client may be partly reaped. */
+/* No client may be partly refunded. */
 void repair_step(struct heap *heap);
 
 /* binding.c: what the host remembers by name or by key. */

@@ -2,10 +2,20 @@
 /* Reading a client's ledger, without filling its holes. */
 #include "internal.h"
 
-u32 ledger_threads(struct client *client)
+/* Holes are passed over, so that the work is in proportion to the ledger's memory. */
+u32 ledger_next_thread(struct client *client, u32 thread)
 {
-	return min_t(u64, ledger_load(client, offsetof(struct sharc_ledger, threads)),
-		     SHARC_MAX_THREADS);
+	u64 threads = ledger_load(client, offsetof(struct sharc_ledger, threads));
+	u64 at = SHARC_RECORD_OF(++thread);
+
+	threads = min_t(u64, threads, SHARC_MAX_THREADS);
+	if (thread <= threads && at % HOST_WINDOW == 0) {
+		host_yield();
+		at = host_next_data(client->ledger, at);
+	}
+	return at <= SHARC_RECORD_OF(threads) ?
+		       (at - SHARC_RECORD_OF(0)) / sizeof(struct sharc_record) :
+		       0;
 }
 
 static bool ledger_read(struct client *client, u64 object, u64 *entries, size_t count)
@@ -21,7 +31,7 @@ u64 ledger_entry(struct client *client, u64 object)
 	u64 entry;
 
 	host_yield();
-	return ledger_read(client, object, &entry, 1) ? entry : 0;
+	return !client->reaping && ledger_read(client, object, &entry, 1) ? entry : 0;
 }
 
 bool ledger_next_unit(struct client *client, u64 *unit)
@@ -38,11 +48,13 @@ bool ledger_next_unit(struct client *client, u64 *unit)
 	       ledger_read(client, unit_start(*unit), heap->scratch, UNIT_ENTRIES);
 }
 
-bool ledger_object(struct heap *heap, u64 unit, u32 index, struct object *object)
+u64 ledger_block(struct heap *heap, u64 at)
 {
-	u64 at = unit_start(unit) + index * 32ULL;
+	struct object object;
 
-	return object_read(heap, at + 16, object) || object_read(heap, at, object);
+	return object_locate(heap, at + 16, &object) || object_locate(heap, at, &object) ?
+		       object.at :
+		       0;
 }
 
 void ledger_hand_over(struct request *request, u64 object)
@@ -52,19 +64,15 @@ void ledger_hand_over(struct request *request, u64 object)
 
 bool busy_next(struct busy *busy)
 {
-	if (!busy->thread) {
-		busy->threads = ledger_threads(busy->client);
-		busy->thread = 1;
-	}
-	for (; busy->thread <= busy->threads; busy->thread++, busy->word = 0) {
-		while (busy->word < 2) {
-			u64 at = RECORD_WORD(busy->thread, busy) + busy->word++ * sizeof(u64);
-
-			busy->object = ledger_load(busy->client, at);
-			if (busy->object > SHARC_BUSY_NOTHING)
-				return true;
+	do {
+		if (!(busy->word % 2))
+			busy->thread = ledger_next_thread(busy->client, busy->thread);
+		if (!busy->thread) {
+			host_yield();
+			return false;
 		}
-	}
-	host_yield();
-	return false;
+		busy->object = ledger_load(busy->client, RECORD_WORD(busy->thread, busy) +
+								 busy->word++ % 2 * sizeof(u64));
+	} while (busy->object <= SHARC_BUSY_NOTHING);
+	return true;
 }

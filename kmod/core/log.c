@@ -123,8 +123,7 @@ int op_log(struct request *request)
 			return -ENOMEM;
 		heap->trace_until = host_now() + TRACE_LEASE_MS;
 	}
-	ring_drain_all(heap);
-	heap_settle(heap);
+	heap_catch_up(heap);
 	cmd->key = min_t(u64, cmd->key, log->serial);
 	cmd->result = log->serial - cmd->key > room ? log->serial - cmd->key - room : 0;
 	cmd->key += cmd->result;

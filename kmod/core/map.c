@@ -69,14 +69,15 @@ void *map_find(struct heap *heap, const struct sharc_map *map, u64 key)
 
 void *map_insert(struct heap *heap, struct sharc_map *map, struct map_kind kind, u64 key)
 {
-	u64 index, *slot = map_find(heap, map, key);
+	u64 index, *slot = map->order ? map_probe(heap, map, key, &index) : NULL;
 
-	if (slot)
+	if (slot && *slot)
 		return slot;
-	if (4ULL * map->count >= 3 * (map_mask(map) + !!map->order) &&
-	    map_resize(heap, map, kind.width, map->order ? map->order + 1 : kind.first_order))
-		return NULL;
-	slot = map_probe(heap, map, key, &index);
+	if (!slot || 4ULL * map->count >= 3 * (map_mask(map) + 1)) {
+		if (map_resize(heap, map, kind.width, slot ? map->order + 1 : kind.first_order))
+			return NULL;
+		slot = map_probe(heap, map, key, &index);
+	}
 	*slot = key;
 	map->count++;
 	return slot;

@@ -194,15 +194,15 @@ int op_id(struct request *request)
 {
 	struct heap *heap = request->heap;
 	struct binding_key key = { .kind = BINDING_ID };
-	u64 object = request->cmd->object;
+	u64 object = request->cmd->object, step = 0;
 	struct binding *binding = NULL;
 	int error = claim_value(heap, object, SHARC_BIND_WEAK);
 
 	if (error || !object || object != sharc_target(object))
 		return error ?: -EINVAL;
-	do
-		binding = binding_anchored(heap, object, binding);
-	while (binding && binding->key.kind != BINDING_ID);
+	while ((binding = binding_anchored(heap, object, binding)) &&
+	       binding->key.kind != BINDING_ID)
+		breathe(step++);
 	if (!binding) {
 		key.number = ++heap->ids * (heap->seed * 0x9e3779b97f4a7c15ULL | 1);
 		binding = binding_add(heap, &key);

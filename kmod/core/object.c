@@ -88,6 +88,21 @@ u64 object_size(struct heap *heap, const struct object *object)
 	return min_t(u64, size, object->room);
 }
 
+/* Only the tail of a span has holes that a client did not punch. */
+u64 field_skip_hole(struct heap *heap, const struct object *object, u64 index)
+{
+	const struct sharc_layout *layout = object->shape->layout;
+	u64 tail = object->at + layout->size, at, data;
+
+	if (object->room <= SHARC_SMALL_MAX || index < layout->n_fields ||
+	    !(layout->flags & SHARC_LAYOUT_TAIL))
+		return index;
+	host_yield();
+	at = tail + (index - layout->n_fields) * layout->stride;
+	data = host_next_data(heap->arena, at);
+	return index + (data - at) / layout->stride;
+}
+
 /* The container may be free: it then stays the same class, with empty fields. */
 bool field_is_weak(struct heap *heap, u64 field)
 {

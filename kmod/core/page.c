@@ -21,18 +21,29 @@ void page_advertise(struct heap *heap, u32 index, u64 hint)
 		word_change(heap, word, 0, 1ULL << index % 64);
 }
 
-void page_free_block(struct heap *heap, u64 object)
+void page_count_freed(struct heap *heap)
 {
-	u32 index = unit_of(object);
-	u64 old, new;
+	u64 more = heap->freed_blocks * SHARC_HINT_FREE_ONE, old, new;
+	u32 index = heap->freed_page;
 
-	arena_store(heap, SHARC_ISA_OF(object), 0);
-	old = word_add(heap, arena_at(heap, sharc_hint_of(index)), SHARC_HINT_FREE_ONE);
-	new = old + SHARC_HINT_FREE_ONE;
+	if (!more)
+		return;
+	heap->freed_blocks = 0;
+	old = word_add(heap, arena_at(heap, sharc_hint_of(index)), more);
+	new = old + more;
 	if (sharc_hint_open(new) && !sharc_hint_open(old))
 		page_advertise(heap, index, new);
 	if (sharc_hint_empty(new) && !sharc_hint_empty(old))
 		word_add(heap, arena_at(heap, SHARC_PAGES_EMPTIED), 1);
+}
+
+void page_free_block(struct heap *heap, u64 object)
+{
+	if (unit_of(object) != heap->freed_page)
+		page_count_freed(heap);
+	arena_store(heap, SHARC_ISA_OF(object), 0);
+	heap->freed_page = unit_of(object);
+	heap->freed_blocks++;
 }
 
 u32 page_free_blocks(struct heap *heap, u32 index)
@@ -46,32 +57,33 @@ u32 page_free_blocks(struct heap *heap, u32 index)
 }
 
 /*
- * A block that is freed during the count may be counted twice.  That is the
- * harmless way to be wrong: a claim finds fewer blocks, and the hint heals.
+ * A hint may promise too much: a claim finds fewer blocks, and the hint heals.  So a
+ * block that is freed during the count may be counted twice.  A page that a live
+ * thread could claim during the count is not counted at all, but said to be empty.
  */
 void page_mend(struct heap *heap, u32 index, u32 owner)
 {
 	const struct sharc_unit *unit = unit_at(heap, index);
+	u32 capacity, free, tries = 0;
 	u64 before, hint, new;
-	u32 free, tries = 0;
 
 	if (!unit || unit->kind != SHARC_UNIT_PAGE)
 		return;
+	capacity = SHARC_UNIT_SIZE / unit->size;
 	before = arena_load(heap, sharc_hint_of(index));
-	free = page_free_blocks(heap, index);
+	free = sharc_hint_owner(before) == owner ? page_free_blocks(heap, index) : capacity;
 	hint = before;
 	do {
 		u32 since = max_t(int, sharc_hint_free(hint) - sharc_hint_free(before), 0);
+		u64 stays = sharc_hint_owner(hint) == owner ? 0 : hint & SHARC_HINT_OWNER_MASK;
 
-		new = page_hint(unit, min_t(u32, free + since, SHARC_UNIT_SIZE / unit->size));
-		/* A live owner has some of these blocks on its list, so this too counts twice. */
-		if (sharc_hint_owner(hint) != owner)
-			new |= hint &SHARC_HINT_OWNER_MASK;
+		new = page_hint(unit, min_t(u32, free + since, capacity)) | stays;
 	} while (!shared_cas(arena_at(heap, sharc_hint_of(index)), &hint, new) &&
 		 cas_may_retry(heap, &tries));
 	if (sharc_hint_open(new))
 		page_advertise(heap, index, new);
-	if (sharc_hint_empty(new) && !sharc_hint_empty(hint))
+	/* Even if it was empty before: the dead thread may not have got as far as this. */
+	if (sharc_hint_empty(new))
 		word_add(heap, arena_at(heap, SHARC_PAGES_EMPTIED), 1);
 }
 

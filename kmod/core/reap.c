@@ -14,30 +14,29 @@ static void refund_unit(struct client *client, u64 unit, s64 *budget)
 {
 	struct heap *heap = client->heap;
 	const struct sharc_unit *page = unit_at(heap, unit);
-	struct object object;
-	u32 i;
+	u64 objects = 0, references = 0, steps = 32;
+	struct entry entry;
 
 	/* A page that it owned had its first block recorded here, or is in a busy record. */
 	if (page && page->kind == SHARC_UNIT_PAGE &&
 	    sharc_hint_owner(arena_load(heap, sharc_hint_of(unit))) == client->id)
 		page_mend(heap, unit, client->id);
-	for (i = 0; i < UNIT_ENTRIES; i++) {
-		u64 entry = heap->scratch[i];
-		u32 paid = sharc_entry_paid(entry);
+	for_each_entry(heap, unit, &entry) {
+		u32 paid = sharc_entry_paid(entry.bits);
 
-		if (!paid && !(entry & SHARC_ENTRY_NOTE))
-			continue;
-		if (!ledger_object(heap, unit, i, &object))
+		if (unlikely(!entry.object))
 			heap_damage(heap, "a ledger names something that is not an object");
-		else if (paid)
-			count_lower(heap, object.at, paid);
+		else if (likely(paid))
+			count_lower_block(heap, entry.object, paid);
 		else
-			teardown_take(client, object.at, false);
-		client->objects_held += !!paid;
-		client->references_held += sharc_entry_held(entry);
-		--*budget;
+			teardown_take(client, entry.object, false);
+		objects += !!paid;
+		references += sharc_entry_held(entry.bits);
+		steps++;
 	}
-	*budget -= 32;
+	client->objects_held += objects;
+	client->references_held += references;
+	*budget -= steps;
 }
 
 static bool refund(struct client *client, s64 *budget)
@@ -52,12 +51,13 @@ static bool refund(struct client *client, s64 *budget)
 	return true;
 }
 
-/* After the refund, so that nothing is freed while an entry still pays for it. */
+/* After the refund, so that nothing is freed while an entry pays for it.  May be repeated. */
 static int finish(struct client *client)
 {
 	struct heap *heap = client->heap;
 	struct object object;
 	struct busy busy;
+	int error = 0;
 	u32 i;
 
 	for (i = 0; i < client->n_adopted; i++)
@@ -67,9 +67,10 @@ static int finish(struct client *client)
 		teardown_take(client, busy.object, true);
 		if (object_read(heap, busy.object, &object) && sharc_isa_live(object.isa) &&
 		    repair_suspect(heap, busy.object))
-			return -ENOMEM;
+			error = -ENOMEM;
+		host_yield();
 	}
-	return 0;
+	return error;
 }
 
 static void start_reaping(struct heap *heap)
@@ -88,6 +89,7 @@ static void start_reaping(struct heap *heap)
 		ring_drain_client(client);
 		class_count_finalizers(heap, client, -1);
 		teardown_requeue_due(heap);
+		host_yield();
 	}
 }
 
@@ -106,7 +108,7 @@ bool reap_step(struct heap *heap, s64 *budget)
 		}
 		if (finish(client)) {
 			host_schedule(heap, RETRY_MS);
-			return false;
+			continue;
 		}
 		heap->n_reaping--;
 		log_departure(client);

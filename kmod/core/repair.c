@@ -13,6 +13,7 @@
 #define FREEZE_MS 50
 #define POLL_MS 1
 #define MAX_BACKOFF_MS 1000
+#define MAX_READS 65536 /* of ledger entries, for one round of suspects */
 
 struct suspect {
 	u64 object;
@@ -51,7 +52,7 @@ static bool still_blocked(struct heap *heap, const struct suspect *suspect)
 	struct client *client;
 
 	for_each_client(heap, client)
-		if (client->id == suspect->client)
+		if (client->id == suspect->client && !client->reaping)
 			return ledger_load(client, busy) == suspect->object ||
 			       ledger_load(client, busy + sizeof(u64)) == suspect->object;
 	return false;
@@ -98,6 +99,10 @@ static void freeze_all(struct heap *heap, u64 now)
 	u64 index;
 
 	for_each_suspect(heap, index, suspect) {
+		if (heap->frozen * heap->n_clients >= MAX_READS) {
+			heap->backoff = 0;
+			break;
+		}
 		host_yield();
 		if (suspect->client && still_blocked(heap, suspect))
 			continue;
@@ -121,6 +126,8 @@ static void find_ready(struct heap *heap)
 		if (suspect->state == FROZEN)
 			suspect->state = READY;
 	for_each_client(heap, client) {
+		if (client->reaping)
+			continue;
 		for_each_busy(client, &busy) {
 			suspect = map_find(heap, &heap->suspects, busy.object);
 			if (!suspect || suspect->state != READY)

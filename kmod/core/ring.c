@@ -28,10 +28,15 @@ static void ring_drain(struct client *client, u32 thread)
 	}
 	for (; head != tail / 2; head++) {
 		post = post_read(client, thread, head);
-		if (post.field)
+		if (post.field) {
 			weak_reconcile(heap, post.field, post.old, post.new);
-		else
+		} else if (post.old) {
 			teardown_take(client, post.old, false);
+		} else {
+			/* A hole, which would be work for the host at no cost to the client. */
+			heap_damage(heap, "a ring has a post that says nothing");
+			head = tail / 2 - 1;
+		}
 	}
 	/* The thread may have written the field and then stopped or died.  It keeps this post. */
 	if (tail % 2) {
@@ -45,9 +50,9 @@ static void ring_drain(struct client *client, u32 thread)
 
 void ring_drain_client(struct client *client)
 {
-	u32 thread, threads = ledger_threads(client);
+	u32 thread;
 
-	for (thread = 1; thread <= threads; thread++)
+	for_each_thread_record(client, thread)
 		ring_drain(client, thread);
 }
 

@@ -45,8 +45,7 @@ static bool scan_totals(struct scan *scan)
 	struct heap *heap = scan->heap;
 	u32 i;
 
-	ring_drain_all(heap);
-	heap_settle(heap);
+	heap_catch_up(heap);
 	for (i = 0; i < SHARC_OP_COUNT_; i++)
 		EMIT(scan, SHARC_ITEM_CALLS, i, command_find(i)->name, heap->calls[i]);
 	for (i = 0; i < heap->config.stripes; i++)
@@ -111,6 +110,8 @@ static bool scan_object(struct scan *scan)
 		if (bits)
 			EMIT(scan, SHARC_ITEM_FIELD, place & SHARC_FIELD_KIND, NULL, offset, bits);
 	}
+	if (cursor->minor < count)
+		cursor->minor = field_skip_hole(heap, &object, cursor->minor);
 	if (cursor->minor >= count)
 		cursor->minor = 0;
 	return true;
@@ -121,8 +122,7 @@ static bool scan_ledger(struct scan *scan)
 {
 	struct client *client = client_after(scan->heap, scan->cursor.major);
 	struct heap *heap = scan->heap;
-	struct object object;
-	u32 i;
+	struct entry entry;
 
 	if (!client)
 		return false;
@@ -131,10 +131,9 @@ static bool scan_ledger(struct scan *scan)
 		scan->cursor.minor = 0;
 		return true;
 	}
-	for (i = 0; i < UNIT_ENTRIES; i++)
-		if (sharc_entry_paid(heap->scratch[i]) &&
-		    ledger_object(heap, scan->cursor.minor, i, &object))
-			EMIT(scan, SHARC_ITEM_HOLD, client->id, NULL, object.at, heap->scratch[i]);
+	for_each_entry(heap, scan->cursor.minor, &entry)
+		if (sharc_entry_paid(entry.bits) && entry.object)
+			EMIT(scan, SHARC_ITEM_HOLD, client->id, NULL, entry.object, entry.bits);
 	scan->cursor.minor++;
 	return true;
 }

@@ -31,8 +31,7 @@ void stats_gather(struct heap *heap, struct sharc_counters *counters)
 
 int op_stats(struct request *request)
 {
-	ring_drain_all(request->heap);
-	if (heap_settle(request->heap))
+	if (heap_catch_up(request->heap))
 		return -EINPROGRESS;
 	stats_gather(request->heap, request->data);
 	request->cmd->size = sizeof(struct sharc_counters);

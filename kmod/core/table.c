@@ -53,9 +53,14 @@ void table_free(struct heap *heap, u64 block, u32 order)
 	host_unlock(heap, HOST_LOCK_TABLES);
 }
 
+u32 table_order(size_t size)
+{
+	return 64 - __builtin_clzll(size | 1);
+}
+
 u64 table_copy(struct heap *heap, const void *data, size_t size)
 {
-	u64 block = table_alloc(heap, 64 - __builtin_clzll(size | 1));
+	u64 block = table_alloc(heap, table_order(size));
 	size_t done;
 
 	for (done = 0; block && done < size; done += HOST_WINDOW)

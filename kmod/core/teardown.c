@@ -39,7 +39,7 @@ void teardown_take(struct client *client, u64 at, bool private_too)
 	    sharc_isa_owner(object.isa) != client->id)
 		return;
 	if (sharc_isa_dying(object.isa)) {
-		/* Only its owner writes a dying isa, and the owner has let go. */
+		/* A dying isa changes only at its owner's wish, and the owner has let go. */
 		arena_store(heap, SHARC_ISA_OF(at),
 			    sharc_isa_with_owner(object.isa, SHARC_OWNER_HOST));
 		teardown_queue(heap, at);
@@ -162,6 +162,7 @@ bool teardown_step(struct heap *heap, s64 *budget)
 		tear_down(heap, heap->dying.items[--heap->dying.count], budget);
 	done = !heap->dying.count && !heap->lost_dying;
 	clear_all(heap);
+	page_count_freed(heap);
 	if (heap->due.count > due)
 		watch_broadcast(heap, true);
 	if (!heap->dying.count && heap->dying.room > KEPT_ROOM)

@@ -103,7 +103,7 @@ static bool page_withdraw(struct heap *heap, u32 index, u64 hint)
 
 	if (!shared_cas(arena_at(heap, sharc_hint_of(index)), &hint, hint | SHARC_HINT_OWNER_MASK))
 		return false;
-	unit->state = UNIT_WARM;
+	unit->state = UNIT_WITHDRAWN;
 	if (page_free_blocks(heap, index) == SHARC_UNIT_SIZE / unit->size)
 		unit->state |= UNIT_RETIRING;
 	return true;
@@ -180,12 +180,16 @@ static void trim_spans(struct heap *heap)
 		cache_trimmed(cache, retire_spans(heap, cache->budget, false));
 }
 
+static s64 empty_pages(struct heap *heap)
+{
+	return arena_load(heap, SHARC_PAGES_EMPTIED) - arena_load(heap, SHARC_PAGES_REFILLED);
+}
+
 static void trim_pages(struct heap *heap)
 {
 	struct cache *cache = &heap->page_cache;
-	s64 empty = arena_load(heap, SHARC_PAGES_EMPTIED) - arena_load(heap, SHARC_PAGES_REFILLED);
 
-	if (empty > (s64)heap->tables->trim_at)
+	if (empty_pages(heap) > (s64)heap->tables->trim_at)
 		cache_trimmed(cache, retire_pages(heap, cache->budget, false));
 }
 
@@ -198,15 +202,17 @@ int op_trim(struct request *request)
 void trim_all(struct heap *heap)
 {
 	retire_spans(heap, 0, false);
-	retire_pages(heap, 0, false);
+	if (empty_pages(heap))
+		retire_pages(heap, 0, false);
 }
 
 int trim_for_room(struct heap *heap)
 {
-	ring_drain_all(heap);
-	if (heap_settle(heap))
+	if (heap_catch_up(heap))
 		return -EINPROGRESS;
-	trim_all(heap);
+	/* Whatever the clients' count of empty pages says. */
+	retire_spans(heap, 0, false);
+	retire_pages(heap, 0, false);
 	return 0;
 }
 

@@ -118,7 +118,7 @@ void weak_reconcile(struct heap *heap, u64 field, u64 old, u64 new)
 
 	if (old && old != now)
 		weak_unregister(heap, old, field);
-	if (new &&new != now)
+	if (new != now &&new != 0)
 		weak_unregister(heap, new, field);
 	if (now && now == new)
 		weak_add(heap, now, field);

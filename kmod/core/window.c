@@ -8,26 +8,26 @@
 #define CAS_TRIES (1U << 20)
 #define CAS_TRIES_DAMAGED 16
 
-/* Stands in for memory that cannot be had.  It is per heap, like any other scribble. */
-static u64 *blank_window(struct heap *heap)
-{
-	u64 *words = heap->scratch + UNIT_ENTRIES;
-
-	heap_damage(heap, "the host cannot reach part of it");
-	return memset(words, 0, HOST_WINDOW);
-}
-
+/*
+ * A hole is left as it is, or a client could make the host allocate without end.  It
+ * is not remembered either, because a thread may fill it at any moment.
+ */
 u64 *window_fill(struct heap *heap, struct window *window, struct host_file *file, u64 offset)
 {
-	u64 *words = host_pin(file, offset);
+	u64 start = offset - offset % HOST_WINDOW, *words;
+	int error = host_pin(file, start, &words);
 
-	if (unlikely(!words))
-		return blank_window(heap);
+	if (unlikely(error)) {
+		if (error != -ENXIO)
+			heap_damage(heap, "the host cannot reach part of it");
+		heap->blank = 0;
+		return &heap->blank;
+	}
 	if (window->file)
 		host_unpin(window->words);
-	*window = (struct window){ .file = file, .offset = offset, .words = words };
+	*window = (struct window){ .file = file, .offset = start, .words = words };
 	bit_set(&heap->windows_used, window - heap->windows);
-	return words;
+	return words + offset % HOST_WINDOW / 8;
 }
 
 void windows_close(struct heap *heap)

@@ -6,7 +6,7 @@
  *   tables  units, classes, side tables and weak tables; only the host writes
  *   ledger  one per client: what it holds, and what its threads are doing
  *
- * For every live object, except while a thread has it in a busy record:
+ * For every live object that is not pinned, in a busy record or waiting for a recount:
  *
  *   extra_rc + side count = paid in all ledgers + strong fields + strong bindings
  *
@@ -405,13 +405,13 @@ struct sharc_tables {
 #define SHARC_PAUSE_FORK 2
 
 struct sharc_ledger {
-	__u64 reserved
-		[384]; /* keeps these words and the records off the cache sets of a page's start */
+	/* Keeps these words and the records off the cache sets of a page's start. */
+	__u64 reserved[384];
 	__u64 pause; /* not zero: every thread stays outside the gate */
 	__u64 threads; /* the highest record in use */
 };
 
-/* In a busy record: inside the gate, but on no object. */
+/* In a busy record: at work, but on no object's count. */
 #define SHARC_BUSY_NOTHING 1
 
 struct sharc_record {

@@ -25,7 +25,7 @@ bench-scale: all $(BENCH) ## time it with a thousand processes and millions of o
 	@$(BENCH) $(BENCH_FLAGS) 'scale_*'
 
 bench-guest: all $(BENCH) module-$(or $(KERNEL),6.12) ## time the module's commands in a guest
-	@$(BOOT) $(KERNEL) tests/bench $(BENCH_FLAGS) floor_syscall floor_ioctl 'cold_*' \
+	@$(BOOT) --fast $(KERNEL) tests/bench $(BENCH_FLAGS) floor_syscall floor_ioctl 'cold_*' \
 		--label '$(if $(filter kvm,$(GUEST_ACCEL)),KVM,emulated) guest'
 
 bench-report: all $(BENCH) ## write the table, JSON and plots of a run to BENCH_REPORT

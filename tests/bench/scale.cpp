@@ -65,6 +65,8 @@ ROW(scale_reap_heap, "one small process reaped, in a heap of {} objects",
 {
 	sharc_strong *array = new_population(size);
 
+	/* This gives back the pages that were made in advance. */
+	must(sharc_sync(heap()));
 	while (more())
 		time_reap([=] { must(sharc_load(array)); }, 1);
 	expect_objects(size + 1);

@@ -133,7 +133,7 @@ static void act_as_client(struct input *input, struct client *client, u8 action)
 		return scribble(rig.heap.arena, arena, sharc_hint_of(unit_of(object) % 64 + 32),
 				value);
 	default:
-		host_punch(rig.heap.arena, object - object % HOST_WINDOW, HOST_WINDOW);
+		rig_punch(rig.heap.arena, object);
 	}
 }
 

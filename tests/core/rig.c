@@ -15,6 +15,7 @@
 /* The windows that exist, by rising offset. */
 struct host_file {
 	u64 size, pinnable;
+	u64 committed; /* below this, a window is made when it is first pinned */
 	size_t count;
 	struct piece {
 		u64 offset;
@@ -28,7 +29,7 @@ static long pins;
 
 static bool must_fail(void)
 {
-	return rig.fail_in && !--rig.fail_in;
+	return rig.starved || (rig.fail_in && !--rig.fail_in);
 }
 
 static size_t piece_from(const struct host_file *file, u64 offset)
@@ -88,11 +89,12 @@ void host_file_destroy(struct host_file *file)
 	free(file);
 }
 
-u64 *host_pin(struct host_file *file, u64 offset)
+int host_pin(struct host_file *file, u64 offset, u64 **window)
 {
 	require(offset < file->pinnable && offset % HOST_WINDOW == 0);
-	pins++;
-	return rig_word(file, offset);
+	*window = offset < file->committed ? rig_word(file, offset) : find_word(file, offset);
+	pins += !!*window;
+	return *window ? 0 : -ENXIO;
 }
 
 void host_unpin(u64 *window)
@@ -133,6 +135,7 @@ u64 host_next_data(struct host_file *file, u64 offset)
 int host_commit(struct host_file *file, u64 offset, u64 size)
 {
 	require(offset + size <= file->size);
+	file->committed = MAX(file->committed, offset + size);
 	return must_fail() ? -ENOMEM : 0;
 }
 
@@ -150,6 +153,12 @@ int host_punch(struct host_file *file, u64 offset, u64 size)
 		(file->count - end) * sizeof(*file->pieces));
 	file->count -= end - first;
 	return 0;
+}
+
+void rig_punch(struct host_file *file, u64 offset)
+{
+	host_punch(file, offset - offset % HOST_WINDOW, HOST_WINDOW);
+	file->committed = 0;
 }
 
 int host_tables_create(struct heap *heap, u64 size)

@@ -13,6 +13,7 @@ extern struct rig {
 	struct host_file *tables;
 	u64 now;
 	u64 fail_in; /* the allocation that fails, counted from 1; 0 for none */
+	bool starved; /* every allocation fails */
 	u64 allocated; /* by host_alloc(), and not yet freed */
 	_Alignas(u64) char data[SHARC_DATA_MAX];
 } rig;
@@ -26,5 +27,7 @@ int rig_attach(unsigned int index, struct client *parent);
 int rig_run(struct client *client, u32 op, struct sharc_cmd *cmd);
 /* A word of the arena or a ledger, as a client sees it. */
 u64 *rig_word(struct host_file *file, u64 offset);
+/* Makes a hole, as a client can.  So does every window that has not been touched yet. */
+void rig_punch(struct host_file *file, u64 offset);
 
 #endif

@@ -236,10 +236,54 @@ static void a_reused_block_is_recounted_again(void **state)
 	rig_end();
 }
 
+static void a_lasting_shortage_holds_nobody_up(void **state)
+{
+	struct client *survivor, *first, *second;
+	u64 object;
+
+	assert_int_equal(rig_start(2, 1 << 24), 0);
+	survivor = attach(0, NULL);
+	second = attach(2, NULL);
+	first = attach(1, NULL);
+	object = new_node(survivor, 0);
+	raise_count(first, object);
+	rig.starved = true;
+	die_in_the_gate(first, object);
+	client_died(second);
+	assert_int_equal((int)run_raw(survivor, SHARC_OP_SYNC, &(struct sharc_cmd){ 0 }), -ENOMEM);
+	assert_null(rig.clients[2]);
+	rig.starved = false;
+	assert_sound_with(survivor, 1);
+	assert_int_equal(*isa_at(object) >> 62, 1);
+	rig_end();
+}
+
+/* Its owner may claim and fill one part while the host counts the other. */
+static void a_live_owners_page_is_not_counted(void **state)
+{
+	struct client *owner, *passer;
+	u64 unit, *hint;
+
+	assert_int_equal(rig_start(2, 1 << 24), 0);
+	owner = attach(0, NULL);
+	passer = attach(1, NULL);
+	unit = run(owner, SHARC_OP_PAGES, (struct sharc_cmd){ .value = 1 }, NULL).object;
+	hint = rig_word(rig.heap.arena, sharc_hint_of(unit));
+	*hint = *hint % SHARC_HINT_FREE_ONE | (u64)owner->id << SHARC_HINT_OWNER_SHIFT;
+	*isa_at(unit_start(unit) + SHARC_HEADER_SIZE) =
+		sharc_isa_new(class_at(&rig.heap, 0)->layout, 0, owner->id, 2);
+	die_in_the_gate(passer, unit_start(unit) + 48);
+	assert_int_equal(sharc_hint_owner(*hint), owner->id);
+	assert_int_equal(sharc_hint_free(*hint), sharc_hint_capacity(*hint));
+	rig_end();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_reused_block_is_recounted_again),
+		cmocka_unit_test(a_lasting_shortage_holds_nobody_up),
+		cmocka_unit_test(a_live_owners_page_is_not_counted),
 		cmocka_unit_test(each_allocation_can_fail),
 	};
 

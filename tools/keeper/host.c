@@ -46,9 +46,10 @@ void host_file_destroy(struct host_file *file)
 	free(file);
 }
 
-u64 *host_pin(struct host_file *file, u64 offset)
+int host_pin(struct host_file *file, u64 offset, u64 **window)
 {
-	return (u64 *)(file->mapped + offset);
+	*window = (u64 *)(file->mapped + offset);
+	return 0;
 }
 
 void host_unpin(u64 *window)
