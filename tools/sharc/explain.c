@@ -15,32 +15,14 @@ struct part {
 	const char *meaning;
 };
 
-#define NONPOINTER                                                             \
-	{                                                                      \
-		BIT(0), "nonpointer", "0 would make this a bare class pointer" \
-	}
-#define HAS_ASSOC                                             \
-	{                                                     \
-		BIT(1), "has_assoc", "has associated objects" \
-	}
-#define HAS_DTOR                                                \
-	{                                                       \
-		BIT(2), "has_cxx_dtor", "has fields to destroy" \
-	}
-#define WEAKLY(bit)                                                            \
-	{                                                                      \
-		BIT(bit), "weakly_referenced", "has, or had, a weak reference" \
-	}
-#define HAS_SIDE(bit)                                                                \
-	{                                                                            \
-		BIT(bit), "has_sidetable_rc", "more of the count is in a side table" \
-	}
-#define EXTRA_RC(mask)                               \
-	{                                            \
-		mask, "extra_rc", "the inline count" \
-	}
-
 /* clang-format off */
+#define NONPOINTER { BIT(0), "nonpointer", "0 would make this a bare class pointer" }
+#define HAS_ASSOC { BIT(1), "has_assoc", "has associated objects" }
+#define HAS_DTOR { BIT(2), "has_cxx_dtor", "has fields to destroy" }
+#define WEAKLY(bit) { BIT(bit), "weakly_referenced", "has, or had, a weak reference" }
+#define HAS_SIDE(bit) { BIT(bit), "has_sidetable_rc", "more of the count is in a side table" }
+#define EXTRA_RC(mask) { mask, "extra_rc", "the inline count" }
+
 static const struct {
 	const char *name;
 	struct part parts[9];

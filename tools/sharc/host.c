@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The machine: load and doctor. */
+/* Getting a host to work on this machine: load and doctor. */
 #include <libkmod.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -157,7 +157,7 @@ int command_doctor(char **arguments)
 	sharc_close(heap);
 	fact("host", TEXT, T(host));
 	fact("because", TEXT, T(reason_for(host)));
-	fact("problem", TEXT, T(problem ?: options.json ? problem : "none: a test heap works"));
+	fact("problem", TEXT, T(problem || options.json ? problem : "none: a test heap works"));
 	TABLE("parts", NULL, { "part", TEXT }, { "state", TEXT }, { "to_change_it", TEXT });
 	examine_module();
 	examine_keeper();

@@ -141,7 +141,7 @@ struct snapshot *snapshot_for_leaks(struct link *link)
 	LIST(uint64_t) lost = { 0 };
 	uint32_t next = 0;
 
-	find_keepers(snapshot);
+	set_kept_by(snapshot);
 	EACH(object, snapshot->objects)
 		if (object->kept_by == KEPT_BY_NOBODY)
 			*APPEND(lost) = object->at;
@@ -149,7 +149,7 @@ struct snapshot *snapshot_for_leaks(struct link *link)
 		return snapshot;
 	snapshot_free(snapshot);
 	snapshot = snapshot_take(link);
-	find_keepers(snapshot);
+	set_kept_by(snapshot);
 	EACH(object, snapshot->objects) {
 		while (next + 1 < lost.count && lost.at[next] < object->at)
 			next++;

@@ -6,9 +6,10 @@
 
 #include "output.h"
 #include "snapshot.h"
-#include "trace.h"
 
 #define MAX_SITES 4096 /* of one object, since the list is another process's to damage */
+
+const char *const trace_kind_names[TRACE_KINDS] = { "allocate", "retain", "release" };
 
 struct site {
 	struct trace_site raw;
@@ -138,7 +139,6 @@ static int64_t balance_of(const site_list *sites, const char *function)
  */
 static void report_object(Dwfl *dwfl, int fd, const struct process *process, uint64_t at)
 {
-	static const char *const kinds[] = { "allocate", "retain", "release" };
 	site_list sites = { 0 };
 	int64_t credit = 0;
 	struct site site;
@@ -161,7 +161,7 @@ static void report_object(Dwfl *dwfl, int fd, const struct process *process, uin
 
 		site = sites.at[i];
 		credit -= MAX(owed, 0);
-		ROW(N(process->pid), N(at), T(kinds[site.raw.kind % TRACE_KINDS]),
+		ROW(N(process->pid), N(at), T(trace_kind_names[site.raw.kind % TRACE_KINDS]),
 		    N(change_of(&site)), T(site.function), T(site.line), T(site.callers),
 		    T(owed > 0 && credit < 0 ? "unbalanced" : NULL));
 	}

@@ -245,17 +245,17 @@ uint32_t object_meant(const struct snapshot *snapshot, const char *word)
 typedef LIST(uint32_t) index_list;
 
 /* An object changes at most twice, so the whole takes linear time. */
-static void keep(struct snapshot *snapshot, index_list *changed, uint32_t index, uint32_t keeper)
+static void keep(struct snapshot *snapshot, index_list *changed, uint32_t index, uint32_t by)
 {
 	uint32_t *kept_by = &snapshot->objects.at[index].kept_by;
 
-	if (*kept_by == keeper || *kept_by == KEPT_BY_MANY)
+	if (*kept_by == by || *kept_by == KEPT_BY_MANY)
 		return;
-	*kept_by = *kept_by == KEPT_BY_NOBODY ? keeper : KEPT_BY_MANY;
+	*kept_by = *kept_by == KEPT_BY_NOBODY ? by : KEPT_BY_MANY;
 	*APPEND(*changed) = index;
 }
 
-void find_keepers(struct snapshot *snapshot)
+void set_kept_by(struct snapshot *snapshot)
 {
 	index_list changed = { 0 };
 

@@ -4,6 +4,7 @@
 #define SNAPSHOT_H
 
 #include "tool.h"
+#include "trace.h"
 
 #define NONE UINT32_MAX
 
@@ -116,8 +117,8 @@ void snapshot_free(struct snapshot *snapshot);
 uint32_t object_at(const struct snapshot *snapshot, uint64_t at);
 /* The object that a user means by an offset, a process's pointer or a name. */
 uint32_t object_meant(const struct snapshot *snapshot, const char *word);
-/* Sets each object's kept_by. */
-void find_keepers(struct snapshot *snapshot);
+/* A new snapshot leaves each object's kept_by unset. */
+void set_kept_by(struct snapshot *snapshot);
 
 /* For people; the strings last until the report ends. */
 const char *object_label(const struct snapshot *snapshot, uint32_t index);
@@ -142,6 +143,10 @@ static inline const struct class *class_of(const struct snapshot *snapshot, uint
 	return &snapshot->classes.at[class_index(snapshot, object)];
 }
 
+/* show.c */
+/* The facts that head a report on an object.  With @split, also where its count is kept. */
+void report_summary(const struct snapshot *snapshot, uint32_t index, bool split);
+
 /* leaks.c */
 /* A snapshot in which an object is kept by nobody only if that is sure. */
 struct snapshot *snapshot_for_leaks(struct link *link);
@@ -149,10 +154,11 @@ struct snapshot *snapshot_for_leaks(struct link *link);
 uint32_t *find_leaks(const struct snapshot *snapshot);
 
 /* sites.c */
-/* Adds a table of where the processes that trace took and dropped @object.  False if none does. */
+extern const char *const trace_kind_names[TRACE_KINDS];
+/* Adds a table of where processes took and dropped @objects.  False if none of them traces. */
 bool report_sites(const struct snapshot *snapshot, const uint32_t *objects, size_t count);
 /* Adds up the hot operations of the processes that trace, and gives how many do. */
-unsigned int count_traced(const struct snapshot *snapshot, uint64_t counts[3]);
+unsigned int count_traced(const struct snapshot *snapshot, uint64_t totals[TRACE_KINDS]);
 /* Turns PATH+0xADDRESS at the end of a report into a function and a line. */
 const char *resolve_report(const char *report);
 

@@ -5,7 +5,6 @@
 
 #include "output.h"
 #include "snapshot.h"
-#include "trace.h"
 
 struct usage {
 	uint32_t index;
@@ -19,7 +18,7 @@ int command_ps(char **arguments)
 	g_autofree struct usage *held = g_new0(struct usage, snapshot->processes.count + 1);
 	g_autofree struct usage *kept = g_new0(struct usage, snapshot->processes.count + 1);
 
-	find_keepers(snapshot);
+	set_kept_by(snapshot);
 	EACH(hold, snapshot->holds) {
 		held[hold->process].objects++;
 		held[hold->process].references += hold->held;
@@ -82,12 +81,17 @@ static void report_classes(const struct snapshot *snapshot, struct usage *last, 
 	fact("bytes", BYTES, N(bytes));
 	qsort(classes, snapshot->classes.count, sizeof(*classes), by_growth_then_size);
 	table_begin("classes", NULL, columns, changes ? 5 : 3);
-	for (const struct usage *class = classes; class < classes + snapshot->classes.count;
-	     class ++)
-		if (class->objects || class->new_objects)
-			ROW(T(snapshot->classes.at[class->index].name), N(class->objects),
-			    N(class->bytes), N(class->new_objects), N(class->new_bytes));
+	for (const struct usage *row = classes; row < classes + snapshot->classes.count; row++)
+		if (row->objects || row->new_objects)
+			ROW(T(snapshot->classes.at[row->index].name), N(row->objects),
+			    N(row->bytes), N(row->new_objects), N(row->new_bytes));
 	table_end();
+}
+
+/* Only a queue's cells are this wide. */
+static bool is_queue(const struct snapshot *snapshot, uint32_t object)
+{
+	return class_of(snapshot, object)->stride == 16;
 }
 
 static void report_queues(const struct snapshot *snapshot)
@@ -95,7 +99,7 @@ static void report_queues(const struct snapshot *snapshot)
 	g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
 
 	EACH(name, snapshot->names)
-		if (name->to != NONE && class_of(snapshot, name->to)->stride == 16)
+		if (name->to != NONE && is_queue(snapshot, name->to))
 			g_hash_table_insert(names, GUINT_TO_POINTER(name->to), (char *)name->name);
 	TABLE("queues", NULL, { "queue", HEX }, { "name", TEXT }, { "backlog", COUNT },
 	      { "capacity", COUNT });
@@ -103,7 +107,7 @@ static void report_queues(const struct snapshot *snapshot)
 		const struct class *class = class_of(snapshot, i);
 		uint64_t items = 0;
 
-		if (class->stride != 16)
+		if (!is_queue(snapshot, i))
 			continue;
 		EACH_EDGE(edge, snapshot, i)
 			items += edge->kind == EDGE_STRONG;
@@ -143,14 +147,13 @@ static void report_paths(const struct snapshot *snapshot, uint64_t *last, bool c
 		{ "calls", COUNT },
 		{ "new_calls", CHANGE },
 	};
-	static const char *const hot_names[TRACE_KINDS] = { "allocate", "retain", "release" };
 	uint64_t hot[TRACE_KINDS] = { 0 };
 	unsigned int traced = count_traced(snapshot, hot);
 
 	table_begin("operations", NULL, columns, changes ? 4 : 3);
 	for (uint32_t i = 0; i < TRACE_KINDS + snapshot->calls.count; i++) {
 		const struct calls calls = i < TRACE_KINDS ?
-						   (struct calls){ hot_names[i], hot[i] } :
+						   (struct calls){ trace_kind_names[i], hot[i] } :
 						   snapshot->calls.at[i - TRACE_KINDS];
 
 		if (calls.count)
