@@ -95,19 +95,6 @@ TEST(association_ends_after_the_finalizer_and_the_fields)
 	assert_string_equal(order, "ofas");
 }
 
-TEST(association_chain_is_torn_down_without_recursion, .once = true)
-{
-	struct node *head = new_node(heap);
-
-	for (size_t i = 0; i < scaled(2000, 500000); i++) {
-		struct node *owner = new_node(heap);
-
-		attach(owner, 0, head, SHARC_RETAIN);
-		head = owner;
-	}
-	sharc_release(head);
-}
-
 TEST(association_on_a_tagged_or_immortal_owner_stays_until_removed, .immortals = 1)
 {
 	void *owners[] = { sharc_int(5, NULL), sharc_string_constant("five", heap) };

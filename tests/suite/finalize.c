@@ -285,24 +285,44 @@ static void *release_in_thread(void *object)
 	return NULL;
 }
 
-TEST(teardown_of_a_long_chain_fits_a_small_stack, .once = true)
+static void release_on_a_small_stack(void *object)
 {
-	const size_t length = scaled(100000, 10000000);
-	const sharc_class *classes[] = { node_class(heap), mortal_class(heap, count_link) };
 	pthread_attr_t small;
 	pthread_t thread;
 
 	assert_int_equal(pthread_attr_init(&small), 0);
 	assert_int_equal(pthread_attr_setstacksize(&small, 128 * KiB), 0);
-	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
-		struct node *chain = new_chain(classes[i], length);
+	assert_int_equal(pthread_create(&thread, &small, release_in_thread, object), 0);
+	assert_int_equal(pthread_join(thread, NULL), 0);
+	pthread_attr_destroy(&small);
+}
 
-		assert_int_equal(pthread_create(&thread, &small, release_in_thread, chain), 0);
-		assert_int_equal(pthread_join(thread, NULL), 0);
+TEST(teardown_of_a_long_chain_fits_a_small_stack, .once = true)
+{
+	const size_t length = scaled(100000, 10000000);
+	const sharc_class *classes[] = { node_class(heap), mortal_class(heap, count_link) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
+		release_on_a_small_stack(new_chain(classes[i], length));
 		assert_int_equal(stats_of(heap).objects, 0);
 	}
 	assert_int_equal(links_finalized, length);
-	pthread_attr_destroy(&small);
+}
+
+TEST(teardown_of_a_chain_of_associations_fits_a_small_stack, .once = true)
+{
+	const sharc_class *cls = node_class(heap);
+	void *head = NULL;
+
+	for (size_t i = 0; i < scaled(2000, 500000); i++) {
+		void *owner = must(sharc_new(cls));
+
+		assert_ok(sharc_associate(heap, owner, 0, head, SHARC_RETAIN));
+		sharc_release(head);
+		head = owner;
+	}
+	release_on_a_small_stack(head);
+	assert_int_equal(stats_of(heap).objects, 0);
 }
 
 TEST(teardown_of_a_long_chain_by_the_host, .once = true)

@@ -200,13 +200,6 @@ TEST(ownership_scoped_variables_end_with_their_scope)
 	assert_int_equal(stats_of(heap).weak_entries, 0);
 }
 
-static void assert_weak(const sharc_weak *weak, const void *expected)
-{
-	SHARC_AUTO void *value = sharc_weak_load(weak);
-
-	assert_ptr_equal(value, expected);
-}
-
 TEST(ownership_weak_init_copy_and_move_between_variables_and_fields)
 {
 	/* Bit 0: the source is a field.  Bit 1: the destination is.  Bit 2: move. */
@@ -222,12 +215,12 @@ TEST(ownership_weak_init_copy_and_move_between_variables_and_fields)
 		assert_ok(sharc_weak_move(from, from));
 		assert_ok(sharc_weak_copy(from, from));
 		assert_ok(how & 4 ? sharc_weak_move(to, from) : sharc_weak_copy(to, from));
-		assert_weak(from, how & 4 ? NULL : target);
+		assert_ptr_equal(weak_target(from), how & 4 ? NULL : target);
 		sharc_weak_destroy(from);
-		assert_weak(to, target);
+		assert_ptr_equal(weak_target(to), target);
 		assert_count(target, 1);
 		sharc_release(target);
-		assert_weak(to, NULL);
+		assert_null(weak_target(to));
 		sharc_weak_destroy(to);
 	}
 }
@@ -250,8 +243,8 @@ TEST(ownership_weak_copy_and_move_accept_a_dying_target)
 	assert_ok(sharc_weak_init(&watcher, target));
 	sharc_release(target);
 	assert_int_equal(watcher.bits, 0);
-	assert_weak(&copied, NULL);
-	assert_weak(&moved, NULL);
+	assert_null(weak_target(&copied));
+	assert_null(weak_target(&moved));
 	sharc_weak_destroy(&copied);
 	sharc_weak_destroy(&moved);
 }

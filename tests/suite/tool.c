@@ -202,22 +202,3 @@ TEST(tool_doctor_names_the_host_or_the_fix, .once = true, .no_heap = true)
 	assert_contains(shell(1, text("SHARC_HOST=keeper SHARC_KEEPER=/missing %s", doctor)),
 			"unset SHARC_KEEPER");
 }
-
-TEST(example_checksum_survives_its_kills, .once = true, .no_heap = true)
-{
-	assert_return_code(chdir(suite.directory), errno);
-	shell(0, "mkdir -p tree/empty; : >tree/nothing; for i in $(seq 100 400); do "
-		 "printf 123456789 >\"tree/file $i\"; done");
-	assert_contains(shell(0, text("'%s' tree >sums", built("examples/checksum"))),
-			" 0 objects remain");
-	shell(0,
-	      "(echo 4294967295 0 tree/nothing; for i in $(seq 100 400); do "
-	      "echo 930766865 9 tree/file $i; done) | sort >expected; sort sums | cmp - expected");
-}
-
-TEST(example_server_sees_requests_and_deaths, .once = true, .no_heap = true)
-{
-	assert_string_equal(shell(0, text("'%s' | cut -c 1-7 | sort | uniq -c | tr -d ' \\n'",
-					  built("examples/server"))),
-			    "3areque3client3request");
-}

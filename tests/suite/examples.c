@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The examples about ownership and pools print what their comments promise. */
+/* The examples do what their comments promise.  demo.c has the tree. */
 #include "suite.h"
 
 static char *output_of(const char *example)
@@ -46,4 +46,30 @@ TEST(example_event_loop_sleeps_with_an_empty_pool, .once = true, .no_heap = true
 			    "turn 2: 0 objects asleep, 100 after the handler\n"
 			    "turn 3: 0 objects asleep, 100 after the handler\n"
 			    "at the end: 0 objects\n");
+}
+
+TEST(example_checksum_survives_its_kills, .once = true, .no_heap = true)
+{
+	char *summary;
+
+	assert_return_code(chdir(suite.directory), errno);
+	shell(0, "mkdir -p tree/empty; : >tree/nothing; for i in $(seq 100 400); do "
+		 "printf 123456789 >\"tree/file $i\"; done");
+	summary = shell(0, text("'%s' tree >sums", built("examples/checksum")));
+	assert_contains(summary, " 0 objects remain");
+	assert_null(strstr(summary, " 0 workers killed"));
+	shell(0,
+	      "(echo 4294967295 0 tree/nothing; for i in $(seq 100 400); do "
+	      "echo 930766865 9 tree/file $i; done) | sort >expected; sort sums | cmp - expected");
+}
+
+TEST(example_server_sees_requests_and_deaths, .once = true, .no_heap = true)
+{
+	assert_return_code(chdir(suite.directory), errno);
+	shell(0, text("'%s' >output", built("examples/server")));
+	assert_string_equal(shell(0, "sed 's/[0-9][0-9]*/N/' output | sort"),
+			    "a request is gone\na request is gone\na request is gone\n"
+			    "client N died\nclient N died\nclient N died\n"
+			    "request: hello from client N\nrequest: hello from client N\n"
+			    "request: hello from client N\n");
 }
