@@ -66,6 +66,7 @@ LISTING_TEST(inspect_tool_lists_and_removes)
 TEST(inspect_tool_explains_itself, .once = true, .no_heap = true)
 {
 	assert_contains(tool(0, "--help"), "check");
+	assert_null(strchr(tool(0, "top --help"), '?'));
 	assert_contains(tool(0, "--version"), SHARC_VERSION);
 	assert_contains(tool(2, "frobnicate"), "frobnicate");
 	assert_contains(tool(2, "rm"), "rm");

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The reports of the sharc tool, on a heap whose truth the test knows. */
 #include <json-c/json.h>
+#include <sys/prctl.h>
 
 #include "suite.h"
 
@@ -8,7 +9,8 @@
 
 static char *tool(int status, const char *command, const char *rest)
 {
-	return shell(status, text("'%s' %s %s %s", built("bin/sharc"), command, suite.name, rest));
+	return shell(status,
+		     text("'%s' %s '%s' %s", built("bin/sharc"), command, suite.name, rest));
 }
 
 /* The value at a JSON pointer, such as "/classes/0/class", as text. */
@@ -132,27 +134,78 @@ TEST(tool_leaks_finds_cycles_and_nothing_else, .once = true)
 	assert_ok(sharc_dissociate_all(heap, loop));
 }
 
-TEST(tool_keeps_names_as_text, .once = true)
+static void assert_harmless(const char *report)
 {
-	static const char *const commands[] = { "ps",  "stat", "graph", "leaks",
-						"log", "dump", "check" };
-	struct node *node = must(sharc_new(define_class(heap, node_desc(AWKWARD))));
+	assert_null(strpbrk(report, "\033\xff\x9b"));
+	assert_null(strstr(report, "&lt;\n"));
+}
 
-	assert_ok(sharc_publish(heap, AWKWARD, node, SHARC_WEAK));
-	assert_ok(sharc_publish(heap, "plain", node, 0));
-	sharc_release(node);
-	assert_misuse(sharc_release(node), "release", NULL);
-	for (size_t i = 0; i < ARRAY_SIZE(commands) + 2; i++) {
-		bool one = i >= ARRAY_SIZE(commands);
-		const char *command = !one ? commands[i] : i % 2 ? "show" : "why";
+/* The heap, a process, a class and an object all have the awkward name. */
+TEST(tool_keeps_names_as_text, .once = true, .no_heap = true)
+{
+	static const char *const commands[][2] = {
+		{ "ps", "" },	     { "stat", "" },	 { "top", "-n 1" }, { "graph", "" },
+		{ "leaks", "" },     { "log", "" },	 { "dump", "" },    { "check", "" },
+		{ "show", "plain" }, { "why", "plain" },
+	};
+	const char *in_json = "q\"\\&lt;\n\033[2J\\xff\\xc2\\x9b";
+	struct child child;
+	struct node *node;
 
-		assert_null(strpbrk(tool(0, command, one ? "plain" : ""), "\033\xff\x9b"));
-		assert_null(strpbrk(at(tool(0, command, one ? "--json plain" : "--json"), ""),
-				    "\033\xff\x9b"));
+	snprintf(suite.name, sizeof(suite.name), "%s", text("%s" AWKWARD, suite.name));
+	assert_return_code(prctl(PR_SET_NAME, AWKWARD), errno);
+	heap = open_heap(suite.name, SHARC_CREATE);
+	node = must(sharc_new(define_class(heap, node_desc(AWKWARD))));
+	assert_ok(sharc_publish(heap, AWKWARD, node, 0));
+	assert_ok(sharc_publish(heap, "plain", node, SHARC_WEAK));
+	if (in_child(&child)) {
+		sharc_release(node);
+		assert_misuse(sharc_release(node), "release", NULL);
+		_exit(0);
 	}
-	assert_at(tool(0, "show", "--json plain"), "/class", "q\"\\&lt;\n\033[2J\\xff\\xc2\\x9b");
+	child_join(&child);
+	assert_ok(sharc_sync(heap));
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		char *json = tool(0, commands[i][0], text("--json %s", commands[i][1]));
+
+		assert_harmless(tool(0, commands[i][0], commands[i][1]));
+		assert_harmless(json);
+		assert_true(json_object_put(json_tokener_parse(json)));
+	}
+	assert_contains(at(tool(0, "stat", "--json"), "/heap"), in_json);
+	assert_at(tool(0, "ps", "--json"), "/processes/0/command", in_json);
+	assert_contains(at(tool(0, "log", "--json"), "/log/1/detail"), in_json);
+	assert_at(tool(0, "show", "--json plain"), "/class", in_json);
 	assert_contains(tool(0, "graph", ""), "\"q\\\"\\\\&amp;lt;\\\\x0a\\\\x1b[2J");
-	assert_ok(sharc_publish(heap, "plain", NULL, 0));
+	assert_ok(sharc_publish(heap, AWKWARD, NULL, 0));
+	sharc_release(node);
+	finish_heap(heap, 0);
+}
+
+TEST(tool_dump_keeps_a_name_of_digits_as_text, .once = true)
+{
+	SHARC_AUTO void *node = must(sharc_new(define_class(heap, node_desc("007"))));
+
+	assert_contains(tool(0, "dump", "--json"), "\"class\":\"007\",\"size\":32,");
+}
+
+TEST(tool_why_blames_a_cycle_only_for_a_live_object, .once = true, .no_heap = true)
+{
+	struct node *node;
+	char *report;
+
+	setenv("SHARC_ZOMBIES", "1", 1);
+	heap = open_heap(suite.name, SHARC_CREATE);
+	node = new_node(heap);
+	assert_ok(sharc_store(&node->next, node));
+	sharc_release(node);
+	assert_contains(tool(0, "why", text("%p", node)), "cycle");
+	assert_ok(sharc_store(&node->next, NULL));
+	report = tool(0, "why", text("%p", node));
+	assert_contains(report, "zombie");
+	assert_null(strstr(report, "cycle"));
+	finish_heap(heap, 0);
 }
 
 TEST(tool_trace_follows_the_cold_path, .once = true, .options.inline_rc_bits = 2)

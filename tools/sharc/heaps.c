@@ -45,40 +45,54 @@ int command_check(char **arguments)
 	return !!error;
 }
 
+/* A name stays text even if it is all digits. */
+static void report_word(const char *key, const char *value)
+{
+	bool is_name = !strcmp(key, "class") || !strcmp(key, "comm");
+	guint64 number;
+
+	if (!is_name && g_ascii_string_to_unsigned(value, 10, 0, UINT64_MAX, &number, NULL))
+		fact(key, COUNT, N(number));
+	else
+		fact(key, TEXT, T(value));
+}
+
+/* A line is a kind, a subject unless the kind is "counters", and key=value words. */
+static void report_line(char *line)
+{
+	const char *kind = strsep(&line, " ");
+
+	fact("kind", TEXT, T(kind));
+	if (strcmp(kind, "counters"))
+		fact("subject", TEXT, T(strsep(&line, " ")));
+	while (line) {
+		char *value = strsep(&line, " ");
+		const char *key = strsep(&value, "=");
+
+		report_word(key, value ?: "");
+	}
+	report_end(true);
+}
+
 int command_dump(char **arguments)
 {
-	int fd = options.json ? memfd_create("dump", MFD_CLOEXEC) : STDOUT_FILENO;
+	struct link *link = observe(arguments[0]);
 	g_autofree char *line = NULL;
 	size_t room = 0;
 	FILE *dump;
 
-	check(sharc__link_dump(observe(arguments[0]), fd));
-	dump = options.json ? fdopen(fd, "r") : NULL;
-	if (!dump)
+	if (!options.json) {
+		check(sharc__link_dump(link, STDOUT_FILENO));
 		return 0;
+	}
+	dump = fdopen(memfd_create("dump", MFD_CLOEXEC), "r");
+	if (!dump)
+		die(1, "cannot make a file for the dump: %s", g_strerror(errno));
+	check(sharc__link_dump(link, fileno(dump)));
 	rewind(dump);
 	/* One JSON object for each line, as a heap can have millions. */
-	while (getline(&line, &room, dump) > 0) {
-		g_auto(GStrv) words = g_strsplit(g_strchomp(line), " ", -1);
-
-		fact("kind", TEXT, T(words[0]));
-		for (char **word = words + 1; *word; word++) {
-			char *equals = word == words + 1 && strcmp(*words, "counters") ?
-					       NULL :
-					       strchr(*word, '=');
-			const char *key =
-				equals ? text("%.*s", (int)(equals - *word), *word) : "subject";
-			guint64 number;
-
-			if (equals && strcmp(key, "comm") &&
-			    g_ascii_string_to_unsigned(equals + 1, 10, 0, UINT64_MAX, &number,
-						       NULL))
-				fact(key, COUNT, N(number));
-			else
-				fact(key, TEXT, T(equals ? equals + 1 : *word));
-		}
-		report_end(true);
-	}
+	while (getline(&line, &room, dump) > 0)
+		report_line(g_strchomp(line));
 	fclose(dump);
 	return 0;
 }

@@ -133,6 +133,12 @@ static void print_usage(FILE *out)
 	      out);
 }
 
+/* GLib would convert its help to the C locale, with a question mark for the ellipsis. */
+static void print_utf8(const char *string)
+{
+	fputs(string, stdout);
+}
+
 static int run(const struct command *command, char **words)
 {
 	g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
@@ -145,6 +151,7 @@ static int run(const struct command *command, char **words)
 	};
 	int count = g_strv_length(words), status;
 
+	g_set_print_handler(print_utf8);
 	g_set_prgname(text("sharc %s", command->name));
 	g_option_context_set_summary(context, command->summary);
 	g_option_context_add_main_entries(context, common, NULL);

@@ -145,7 +145,7 @@ int command_why(char **arguments)
 			held[count++] = start;
 	}
 	table_end();
-	if (!roots->len)
+	if (!roots->len && sharc_isa_live(snapshot->objects.at[search.target].isa))
 		say("No process or name leads to it.  `sharc leaks` finds the cycle that keeps it.");
 	if (!report_sites(snapshot, held, count) && count)
 		say("Run a program with SHARC_TRACE=1 to see where it took its references.");
