@@ -3,7 +3,7 @@
  * usage: bugs COMMAND...
  *
  * Makes three mistakes in the heap "shop", and runs COMMAND while they are there.
- * docs/debugging.md finds them.
+ * docs/debugging.md finds them.  Build it with -O0 -g, to keep its call sites.
  */
 #include <err.h>
 #include <spawn.h>
@@ -12,8 +12,6 @@
 #include <unistd.h>
 
 #include <sharc.h>
-
-#define FUNCTION static __attribute__((noinline))
 
 struct customer {
 	sharc_strong order;
@@ -43,7 +41,8 @@ static void *make(const char *name, size_t size, size_t fields)
 	return object;
 }
 
-FUNCTION void place_order(struct customer *customer)
+/* The first mistake: the order and its customer own each other. */
+static void place_order(struct customer *customer)
 {
 	SHARC_AUTO struct order *order = make("order", sizeof(*order), 2);
 	SHARC_AUTO void *receipt = make("receipt", 4000, 0);
@@ -53,27 +52,28 @@ FUNCTION void place_order(struct customer *customer)
 	check(!sharc_store(&customer->order, order));
 }
 
-FUNCTION void read_prices(void)
+static void read_prices(void)
 {
 	SHARC_AUTO void *catalogue = sharc_lookup(heap, "catalogue");
 
 	check(catalogue);
 }
 
-FUNCTION void count_stock(void)
+/* The second: nothing releases what the lookup gave. */
+static void count_stock(void)
 {
 	void *catalogue = sharc_lookup(heap, "catalogue");
 
 	check(catalogue);
 }
 
-FUNCTION void redeem(void *coupon)
+/* The third: it releases what it was only lent. */
+static void redeem(void *coupon)
 {
 	sharc_release(coupon);
-	fflush(stdout);
 }
 
-FUNCTION void check_out(void)
+static void check_out(void)
 {
 	SHARC_AUTO void *coupon = make("coupon", 16, 0);
 
@@ -94,7 +94,7 @@ int main(int argc, char **argv)
 	customer = make("customer", sizeof(*customer), 1);
 	if (!fork()) {
 		place_order(customer);
-		close(STDERR_FILENO);
+		close(STDERR_FILENO); /* so that only the heap hears of the abort */
 		check_out();
 		_exit(0);
 	}

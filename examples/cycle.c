@@ -22,9 +22,9 @@ struct callback {
 
 static const sharc_class *window_class, *callback_class;
 
-static void check(bool failed)
+static void check(bool ok)
 {
-	if (failed)
+	if (!ok)
 		errx(1, "%s", sharc_error());
 }
 
@@ -45,9 +45,9 @@ static void show(bool weakly)
 	SHARC_AUTO struct callback *callback = sharc_new(callback_class);
 	struct window *window = sharc_new(window_class);
 
-	check(!callback || !window || sharc_store(&window->on_click, callback));
-	check(weakly ? sharc_weak_store(&callback->weak_window, window) :
-		       sharc_store(&callback->strong_window, window));
+	check(callback && window && !sharc_store(&window->on_click, callback));
+	check(weakly ? !sharc_weak_store(&callback->weak_window, window) :
+		       !sharc_store(&callback->strong_window, window));
 	call(callback);
 	sharc_release(window);
 	call(callback);
@@ -72,12 +72,12 @@ static void run(bool weakly)
 	struct sharc_stats stats;
 	sharc_heap *heap;
 
-	check(sharc_open(NULL, 0, NULL, &heap) ||
-	      sharc_class_define(heap, &window, &window_class) ||
-	      sharc_class_define(heap, &callback, &callback_class));
+	check(!sharc_open(NULL, 0, NULL, &heap) &&
+	      !sharc_class_define(heap, &window, &window_class) &&
+	      !sharc_class_define(heap, &callback, &callback_class));
 	printf("%s capture:\n", weakly ? "weak" : "strong");
 	show(weakly);
-	check(sharc_sync(heap) || sharc_stats(heap, &stats));
+	check(!sharc_sync(heap) && !sharc_stats(heap, &stats));
 	printf("  %" PRIu64 " objects leaked\n", stats.objects);
 	sharc_close(heap);
 }
