@@ -35,8 +35,9 @@ typedef void (*sharc_log_handler)(const char *message);
  * sharc_set_misuse_handler() - choose what happens on misuse
  * @handler: the handler; NULL prints the message and aborts, as by default
  *
- * Misuse is an over-release or the use of a dead object.  If the handler
- * returns, so does the faulty call, having changed nothing.
+ * Misuse is an over-release, the use of a dead object, a bad pool token and
+ * the like.  If the handler returns, so does the faulty call, having changed
+ * nothing; an int result is then -ESTALE.
  *
  * Return: the previous handler.
  */

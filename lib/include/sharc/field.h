@@ -63,11 +63,12 @@ SHARC_API void *sharc_peek(const sharc_strong *field);
  *	before its memory is reused or its target's heap is closed.
  * @value: a live object, a tagged value or NULL
  *
- * Storing a dying object is misuse.
+ * Storing a dying object is misuse, and so is storing one that its class's
+ * allows_weak hook refuses.
  *
  * Return: 0; -EFAULT if @weak is in a heap but was not declared weak; -EXDEV if
- * @value is not in the field's heap; -ENOMEM; -EOWNERDEAD; -ESTALE after a misuse handler
- * has returned.
+ * @value is not in the field's heap; -ENOMEM; -EOWNERDEAD; -ESTALE after a
+ * misuse handler has returned.
  */
 SHARC_API int sharc_weak_store(sharc_weak *weak, void *value);
 

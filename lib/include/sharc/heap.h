@@ -53,14 +53,15 @@ struct sharc_stats {
  * @name: 1 to 255 bytes with no '/'.  NULL creates an anonymous heap, which
  *	fork shares; it gets a random name that starts with '@'.
  * @flags: SHARC_CREATE creates the heap if need be, atomically.  With
- *	SHARC_EXCL it must not exist yet.  With SHARC_PERSIST a new heap
+ *	SHARC_EXCL too, it must not exist yet.  With SHARC_PERSIST a new heap
  *	outlives its last process, until sharc_unlink() or the end of its host.
  * @options: used only if this call creates the heap; may be NULL
  * @heap: receives the handle
  *
  * A heap is private to its user.  Opening one twice gives the same handle,
- * counted.  The module serves the heap if it is loaded, and otherwise a keeper
- * process that this call starts; SHARC_HOST=module or keeper picks one.
+ * counted.  A name stays with a keeper that has it.  Otherwise the module serves
+ * the heap if it is loaded, or else a keeper process that this call starts.
+ * SHARC_HOST=module or keeper picks one.
  *
  * Return: 0; -ENOENT or -EEXIST as for open(2); -EILSEQ or -ENAMETOOLONG for a
  * bad name; -EINVAL for bad flags or options; -EPROTO if the host is from
@@ -124,8 +125,9 @@ SHARC_API int sharc_open_path(const char *path, sharc_heap **heap);
  * sharc_close() - undo one sharc_open()
  * @heap: the heap, or NULL
  *
- * The last close drops every reference that the process holds in the heap and
- * unmaps it.  Its objects, classes and weak variables must not be used again.
+ * The last close drops every reference that the process holds in the heap, runs
+ * the finalizers that are then due, and unmaps the heap.  Its objects, classes
+ * and weak variables must not be used again.
  */
 SHARC_API void sharc_close(sharc_heap *heap);
 
@@ -164,7 +166,7 @@ SHARC_API int sharc_sync(sharc_heap *heap);
 SHARC_API int sharc_stats(sharc_heap *heap, struct sharc_stats *stats);
 
 /**
- * sharc_heap_name() - the name that a heap was opened under
+ * sharc_heap_name() - the name that a heap was created with
  * @heap: the heap
  *
  * Return: a string that lasts until the heap is closed.

@@ -16,7 +16,8 @@
  * A name outlives the process that published it.
  *
  * Return: 0; -EEXIST; -ENOENT when removing a name that is not there; -EXDEV if
- * @value is not in @heap; -EILSEQ or -ENAMETOOLONG for a bad name; -ENOMEM.
+ * @value is not in @heap; -EILSEQ or -ENAMETOOLONG for a bad name; -ENOMEM;
+ * -ESTALE after a misuse handler has returned.
  */
 SHARC_API int sharc_publish(sharc_heap *heap, const char *name, void *value, unsigned int flags);
 
@@ -25,7 +26,8 @@ SHARC_API int sharc_publish(sharc_heap *heap, const char *name, void *value, uns
  * @heap: the heap
  * @name: the name
  *
- * Return: the object, retained; or NULL with errno ENOENT.
+ * Return: the object, retained; or NULL with errno ENOENT, or with EILSEQ or
+ * ENAMETOOLONG for a bad name.
  */
 SHARC_API void *sharc_lookup(sharc_heap *heap, const char *name);
 
@@ -33,9 +35,9 @@ SHARC_API void *sharc_lookup(sharc_heap *heap, const char *name);
  * sharc_lookup_wait() - wait for a name to be published, and find its object
  * @heap: the heap
  * @name: the name
- * @timeout_ms: how long to wait; -1 for ever
+ * @timeout_ms: how long to wait; 0 not at all, -1 for ever
  *
- * Return: the object, retained; or NULL with errno ETIMEDOUT or EINTR.
+ * Return: as sharc_lookup(), but errno is ETIMEDOUT or EINTR if no object came.
  */
 SHARC_API void *sharc_lookup_wait(sharc_heap *heap, const char *name, int timeout_ms);
 

@@ -29,7 +29,9 @@ enum sharc_tail {
  *	until any thread of this process calls sharc_teardown() on it.
  *
  * Each hook is optional.  Fields and names count their objects without hooks,
- * because the host must be able to drop them too.
+ * because the host must be able to drop them too.  A reference that comes from a
+ * load, a lookup, a queue or sharc_try_retain() does not go through @retain,
+ * though its release goes through @release.
  */
 struct sharc_hooks {
 	void *(*retain)(void *object);
@@ -79,8 +81,8 @@ struct sharc_class_desc {
  * The same name and layout give the same class, in any process.  Finalizers
  * and hooks belong to the process that gave them.  A finalizer runs in the
  * process that dropped the last reference.  If that process has none, or is
- * dead, a process that has one runs it from sharc_sync(); if there is no such
- * process, it is skipped.
+ * dead, a process that has one runs it from sharc_sync() or sharc_events(); if
+ * there is no such process, it is skipped.
  *
  * Return: 0; -EEXIST if the name has another layout; -EINVAL for a bad layout;
  * -EILSEQ or -ENAMETOOLONG for a bad name; -ENOSPC past 16384 classes.

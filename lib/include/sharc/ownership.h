@@ -28,8 +28,8 @@
  *	SHARC_ATOMIC
  *
  * Without SHARC_ATOMIC the caller promises that no other setter runs at the same
- * time.  If two race to replace an object, the loser reports misuse and changes
- * nothing.
+ * time.  If two race to replace an object, the loser reports misuse, changes
+ * nothing and gets -ESTALE.
  *
  * Return: 0; -EINVAL for a bad policy; an error of the copy or of sharc_store().
  */
@@ -159,7 +159,8 @@ SHARC_API int sharc_associate(sharc_heap *heap, void *owner, uint64_t key, void 
  * A value that was set with SHARC_ATOMIC is retained and autoreleased.  Any
  * other is valid only while the association, or something else, keeps it alive.
  *
- * Return: the value, borrowed; NULL if there is none.
+ * Return: the value, borrowed; or NULL with errno ENOENT if there is none, or
+ * with EINVAL or EXDEV as for sharc_associate().
  */
 SHARC_API void *sharc_get_associated(sharc_heap *heap, const void *owner, uint64_t key);
 

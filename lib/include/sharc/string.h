@@ -15,7 +15,7 @@
  * Up to 7 ASCII characters are always tagged, and up to 11 if all are common ones.
  *
  * Return: a tagged value or an object; or NULL with errno ERANGE if it needs a
- * heap and has none, or ENOMEM.
+ * heap and has none, EINVAL if @text is NULL, or ENOMEM.
  */
 SHARC_API void *sharc_string(const char *text, sharc_heap *heap);
 
@@ -38,7 +38,7 @@ SHARC_API void *sharc_string_from_bytes(const void *bytes, size_t length, sharc_
  * needs no release, and lasts as long as the heap.  Each call asks the host, so
  * keep the result.
  *
- * Return: the string, or NULL with errno set.
+ * Return: the string; or NULL with errno set, as by sharc_string().
  */
 SHARC_API void *sharc_string_constant(const char *text, sharc_heap *heap);
 
@@ -58,7 +58,7 @@ SHARC_API ssize_t sharc_string_value(const void *string, char *buffer, size_t si
  * @heap: where to allocate
  *
  * Return: a new object, never a tagged value; or NULL with errno EINVAL if
- * @string is not a string, or ENOMEM.
+ * @string is not a string, ERANGE if @heap is NULL, or ENOMEM.
  */
 SHARC_API void *sharc_mutable_copy(const void *string, sharc_heap *heap);
 

@@ -74,7 +74,8 @@ SHARC_API void *sharc_typed_int(int64_t value, enum sharc_number_type type, shar
 /**
  * sharc_double() - make a number from a double
  * @value: the number
- * @heap: where to allocate unless it is whole and fits 56 signed bits; may be NULL
+ * @heap: where to allocate unless it is whole, fits 56 signed bits and is not
+ *	-0.0; may be NULL
  *
  * Return: as sharc_int().
  */
