@@ -16,19 +16,33 @@ struct source {
 	LIST_ENTRY(source) link;
 };
 
+enum role {
+	FIRST, /* may create the heap */
+	BY_NAME,
+	INVITED,
+	INVITATION,
+	UNBORN, /* a fork's, until it is claimed */
+	OBSERVER,
+	CLIENT,
+};
+
 struct session {
 	struct source source;
-	enum {
-		FIRST, /* may create the heap */
-		BY_NAME,
-		INVITED,
-		INVITATION,
-		UNBORN, /* a fork's, until it is claimed */
-		OBSERVER,
-		CLIENT,
-	} role;
-	bool by_name; /* only those may unlink */
+	enum role role;
+	bool may_unlink; /* it, or the parent of its fork, created the heap or came by name */
 	struct process *process;
+};
+
+/* A command, with the descriptors that came and those that go back. */
+struct call {
+	struct session *session;
+	struct wire_header header;
+	void *payload;
+	struct descriptors in;
+	struct descriptors out;
+	int given; /* among @out, and to be closed once it is sent; or -1 */
+	pid_t sender;
+	bool hang_up; /* close the session without a reply, so that the newcomer starts over */
 };
 
 struct process {
@@ -69,7 +83,16 @@ bool keeper_is_over(void);
 
 /* session.c */
 /* Takes over @fd, on failure too. */
-struct session *session_add(int fd, int role);
+struct session *session_add(int fd, enum role role);
+void pass_credentials(int fd, int on);
+
+/* listener.c */
+int listen_at_name(const char *name);
+/* Takes over @fd, a socket that is bound, unless it fails. */
+int listen_at_path(int fd);
+
+/* command.c */
+int call_run(struct call *call, const struct command *command);
 
 /* process.c */
 int process_attach(struct session *session);

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: MIT
+/* Who may give which command, and the commands that are the host's own. */
+#include <fcntl.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "keeper.h"
+
+static int create_heap(const struct sharc_open *open, u32 flags)
+{
+	u64 seed;
+	int error;
+
+	if (!(flags & SHARC_OPEN_CREATE))
+		return -ENOENT;
+	if (getrandom(&seed, sizeof(seed), GRND_INSECURE) < 0)
+		return -errno;
+	error = listen_at_name(open->name) ?: heap_create(&keeper.heap, open, flags, seed);
+	keeper.created = !error;
+	return error;
+}
+
+static int find_heap(struct call *call, const struct sharc_open *open, u32 flags)
+{
+	enum role role = call->session->role;
+
+	if (flags & SHARC_OPEN_INVITED ? role != INVITED : role != FIRST && role != BY_NAME)
+		return -EINVAL;
+	if (role == FIRST)
+		return create_heap(open, flags);
+	process_poll(false);
+	call->hang_up = keeper_is_over() || (role == BY_NAME && keeper.listener.fd < 0);
+	if (call->hang_up)
+		return -ENOENT;
+	if (role == BY_NAME && !(flags & SHARC_OPEN_NEXT) &&
+	    strcmp(open->name, keeper.heap.config.name))
+		return -ENOENT;
+	return flags & SHARC_OPEN_EXCL ? -EEXIST : 0;
+}
+
+static int admit(struct call *call)
+{
+	struct process *process = call->session->process;
+	int error = process_identify(process, &call->in, call->sender, call->header.cmd.object);
+
+	if (error) {
+		process_end(process);
+		return error;
+	}
+	call->session->role = CLIENT;
+	call->header.cmd.result = process->client.id;
+	call->out = (struct descriptors){
+		3, { keeper.heap.arena->fd, keeper.tables->fd, process->client.ledger->fd }
+	};
+	return 0;
+}
+
+static int op_open(struct call *call)
+{
+	struct sharc_open *open = call->payload;
+	const struct sharc_cmd *cmd = &call->header.cmd;
+	struct session *session = call->session;
+	int error = heap_check_open(cmd, open) ?: find_heap(call, open, cmd->flags);
+
+	if (error)
+		return error;
+	if (cmd->flags & SHARC_OPEN_OBSERVE)
+		session->role = OBSERVER;
+	else
+		error = process_attach(session) ?: admit(call);
+	if (error && session->role == FIRST)
+		keeper.created = false;
+	*open = keeper.heap.config;
+	open->client = session->process ? session->process->client.id : 0;
+	return error;
+}
+
+/* The other end goes back with the reply. */
+static struct session *add_pair(struct call *call, enum role role)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends))
+		return NULL;
+	pass_credentials(ends[0], role == UNBORN);
+	call->given = ends[1];
+	call->out = (struct descriptors){ 1, { ends[1] } };
+	return session_add(ends[0], role);
+}
+
+static int op_fork(struct call *call)
+{
+	struct session *child = add_pair(call, UNBORN);
+
+	if (!child)
+		return -ENOMEM;
+	child->may_unlink = call->session->may_unlink;
+	return process_fork(call->session->process, child);
+}
+
+static int op_expose(struct call *call)
+{
+	int error = call->in.count == 1 ? listen_at_path(call->in.fd[0]) : -EINVAL;
+
+	if (!error)
+		call->in.count = 0;
+	call->header.cmd.size = 0;
+	return error;
+}
+
+static int op_notify(struct call *call)
+{
+	struct process *process = call->session->process;
+
+	if (call->in.count != 1 || process->eventfd >= 0 ||
+	    fcntl(call->in.fd[0], F_SETFL, O_NONBLOCK))
+		return -EINVAL;
+	process->eventfd = call->in.fd[--call->in.count];
+	client_listen(&process->client);
+	return 0;
+}
+
+static int run_for_client(struct call *call)
+{
+	struct process *process = call->session->process;
+
+	switch (call->header.op) {
+	case SHARC_OP_FORK:
+		return op_fork(call);
+	case SHARC_OP_DETACH:
+		process->client.left = true;
+		process_end(process);
+		process_poll(false);
+		return 0;
+	case SHARC_OP_INVITE:
+		return add_pair(call, INVITATION) ? 0 : -ENOMEM;
+	case SHARC_OP_EXPOSE:
+		return op_expose(call);
+	case SHARC_OP_NOTIFY:
+		return op_notify(call);
+	default:
+		return -EINVAL;
+	}
+}
+
+int call_run(struct call *call, const struct command *command)
+{
+	struct session *session = call->session;
+	u32 op = call->header.op;
+
+	if (op == SHARC_OP_OPEN)
+		return op_open(call);
+	if (op == SHARC_OP_CLAIM && session->role == UNBORN && session->process)
+		return admit(call);
+	if (session->role != OBSERVER && session->role != CLIENT)
+		return -EINVAL;
+	/* After waitpid(), a caller expects the answer to show the death. */
+	if (op == SHARC_OP_SYNC || op == SHARC_OP_STATS || op == SHARC_OP_CHECK)
+		process_poll(true);
+	if (session->role == CLIENT && !session->process)
+		return -ESTALE;
+	if (command->run)
+		return command_run(
+			command,
+			&(struct request){
+				.heap = &keeper.heap,
+				.client = session->process ? &session->process->client : NULL,
+				.cmd = &call->header.cmd,
+				.data = call->payload,
+			});
+	if (op != SHARC_OP_UNLINK)
+		return session->process ? run_for_client(call) : -EPERM;
+	if (!session->may_unlink || keeper.listener.fd < 0)
+		return session->may_unlink ? -ENOENT : -EPERM;
+	source_close(&keeper.listener);
+	return 0;
+}
