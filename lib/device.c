@@ -87,9 +87,7 @@ static int connect_and_open(struct link *link, struct sharc_cmd *cmd)
 
 	if (fd < 0)
 		return errno == ENOENT || errno == ENXIO ? -ENODEV : -errno;
-	error = sharc__link_adopt(link, fd) ?: sharc__link_call(link, SHARC_OP_OPEN, cmd, NULL);
-	if (error)
-		sharc__link_close(link);
+	error = sharc__link_begin(link, fd, cmd, NULL);
 	/* The size of a command is in its number, so another version's is unknown. */
 	return error == -EBADF ? -EPROTO : error;
 }
@@ -123,13 +121,8 @@ static int device_list(int (*visit)(struct link *link, void *context), void *con
 
 	while (!result) {
 		struct link link = { .host = &sharc__device };
-		struct sharc_cmd cmd = {
-			.flags = SHARC_OPEN_OBSERVE | SHARC_OPEN_NEXT,
-			.value = SHARC_ABI,
-			.key = position,
-			.data = (uintptr_t)&link.config,
-			.size = sizeof(link.config),
-		};
+		struct sharc_cmd cmd = { .flags = SHARC_OPEN_OBSERVE | SHARC_OPEN_NEXT,
+					 .key = position };
 
 		result = connect_and_open(&link, &cmd);
 		if (result == -ENOENT || result == -ENODEV)
@@ -137,7 +130,6 @@ static int device_list(int (*visit)(struct link *link, void *context), void *con
 		if (result)
 			return sharc__fail(-result, "cannot list the heaps of " SHARC_DEVICE ": %s",
 					   strerrordesc_np(-result));
-		link.token = cmd.token;
 		position = cmd.key;
 		result = visit(&link, context);
 		sharc__link_close(&link);

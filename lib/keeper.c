@@ -224,18 +224,6 @@ static int start_keeper(void)
 	return ends[0];
 }
 
-static int open_over(struct link *link, int fd, struct sharc_cmd *cmd, struct descriptors *fds)
-{
-	int error = fd < 0 ? fd : sharc__link_adopt(link, fd);
-
-	if (error)
-		return error;
-	error = sharc__link_call(link, SHARC_OP_OPEN, cmd, fds);
-	if (error)
-		sharc__link_close(link);
-	return error;
-}
-
 /* -EADDRINUSE: try again, because one keeper is ending or another got there first. */
 static int try_open(struct link *link, struct sharc_cmd *cmd, struct descriptors *fds)
 {
@@ -244,10 +232,10 @@ static int try_open(struct link *link, struct sharc_cmd *cmd, struct descriptors
 	int fd = connect_to_own(&address, length), error;
 
 	if (fd == -ENOENT && cmd->flags & SHARC_OPEN_CREATE) {
-		error = open_over(link, start_keeper(), cmd, fds);
+		error = sharc__link_begin(link, start_keeper(), cmd, fds);
 		return error == -EOWNERDEAD ? -ENODEV : error;
 	}
-	error = open_over(link, fd, cmd, fds);
+	error = sharc__link_begin(link, fd, cmd, fds);
 	return error == -EOWNERDEAD ? -EADDRINUSE : error;
 }
 
@@ -291,23 +279,15 @@ static int visit_address(const char *name, int (*visit)(struct link *link, void 
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	struct link link = { .host = &sharc__keeper };
-	struct descriptors fds = { 0 };
-	struct sharc_cmd cmd = {
-		.flags = SHARC_OPEN_OBSERVE | SHARC_OPEN_NEXT,
-		.value = SHARC_ABI,
-		.data = (uintptr_t)&link.config,
-		.size = sizeof(link.config),
-	};
+	struct sharc_cmd cmd = { .flags = SHARC_OPEN_OBSERVE | SHARC_OPEN_NEXT };
 	size_t length = strnlen(name, sizeof(address.sun_path) - 1);
 	int result;
 
 	memcpy(address.sun_path + 1, name, length);
 	length += offsetof(struct sockaddr_un, sun_path) + 1;
 	/* One that has ended since, or that a stranger runs, is no heap of this user's. */
-	if (open_over(&link, connect_to_own(&address, length), &cmd, &fds))
+	if (sharc__link_begin(&link, connect_to_own(&address, length), &cmd, NULL))
 		return 0;
-	sharc__descriptors_close(&fds);
-	link.token = cmd.token;
 	result = visit(&link, context);
 	sharc__link_close(&link);
 	return result;

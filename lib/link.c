@@ -96,6 +96,24 @@ int sharc__link_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 	return error;
 }
 
+int sharc__link_begin(struct link *link, int fd, struct sharc_cmd *cmd, struct descriptors *fds)
+{
+	int error = fd < 0 ? fd : sharc__link_adopt(link, fd);
+
+	if (error)
+		return error;
+	cmd->object = getpid();
+	cmd->value = SHARC_ABI;
+	cmd->data = (uintptr_t)&link->config;
+	cmd->size = sizeof(link->config);
+	error = sharc__link_call(link, SHARC_OP_OPEN, cmd, fds);
+	if (error)
+		sharc__link_close(link);
+	else
+		link->token = cmd->token;
+	return error;
+}
+
 int(sharc__link_fail)(const struct link *link, int error, const char *what)
 {
 	const char *cause;
@@ -151,27 +169,11 @@ static int choose_transport(struct link *link)
 	return 0;
 }
 
-static struct sharc_cmd open_command(struct link *link, unsigned int flags)
-{
-	return (struct sharc_cmd){
-		.flags = flags,
-		.object = getpid(),
-		.value = SHARC_ABI,
-		.data = (uintptr_t)&link->config,
-		.size = sizeof(link->config),
-	};
-}
-
 static int open_on(struct link *link, const struct host *host, unsigned int flags,
 		   struct descriptors *fds)
 {
-	struct sharc_cmd cmd = open_command(link, flags);
-	int error;
-
 	link->host = host;
-	error = host->open(link, &cmd, fds);
-	link->token = cmd.token;
-	return error;
+	return host->open(link, &(struct sharc_cmd){ .flags = flags }, fds);
 }
 
 /* A keeper that has the name comes first, so loading the module never gives it a second heap. */
@@ -205,16 +207,11 @@ static int open_by_name(struct link *link, const char *name, unsigned int flags,
 static int open_invited(struct link *link, const struct host *host, int fd, unsigned int flags,
 			struct descriptors *fds)
 {
-	struct sharc_cmd cmd = open_command(link, flags | SHARC_OPEN_INVITED);
-	int error = fd < 0 ? fd : sharc__link_adopt(link, fd);
+	struct sharc_cmd cmd = { .flags = flags | SHARC_OPEN_INVITED };
+	int error;
 
 	link->host = host;
-	if (error)
-		return error;
-	error = sharc__link_call(link, SHARC_OP_OPEN, &cmd, fds);
-	link->token = cmd.token;
-	if (error)
-		sharc__link_close(link);
+	error = sharc__link_begin(link, fd, &cmd, fds);
 	return error == -EOWNERDEAD ? -ENOENT : error;
 }
 

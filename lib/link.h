@@ -19,7 +19,7 @@ struct link;
 
 struct host {
 	const char *name;
-	/* Sets link->fd and sends SHARC_OP_OPEN.  Reports its own failures. */
+	/* Connects, and calls sharc__link_begin().  Reports its own failures. */
 	int (*open)(struct link *link, struct sharc_cmd *cmd, struct descriptors *fds);
 	/* @fds go with the command, and are replaced by those that come back. */
 	int (*call)(struct link *link, unsigned int op, struct sharc_cmd *cmd,
@@ -63,6 +63,11 @@ int sharc__link_open(struct link *link, const struct address *address, unsigned 
 		     struct descriptors *fds);
 /* Takes over @fd as the link's descriptor, on failure too. */
 int sharc__link_adopt(struct link *link, int fd);
+/*
+ * Adopts @fd, unless it is a -errno, and sends SHARC_OP_OPEN with the flags and key
+ * of @cmd.  A failure leaves the link closed.
+ */
+int sharc__link_begin(struct link *link, int fd, struct sharc_cmd *cmd, struct descriptors *fds);
 bool sharc__link_intact(const struct link *link);
 void sharc__link_close(struct link *link);
 /* The same, in a child that has a copy of its parent's link. */
