@@ -146,15 +146,11 @@ static int connect_to(const struct sockaddr_un *address, socklen_t length)
 /* Any user can bind an abstract address. */
 static int connect_to_own(const struct sockaddr_un *address, socklen_t length)
 {
-	int fd = connect_to(address, length);
-	struct ucred peer;
+	int fd = connect_to(address, length), error = fd < 0 ? 0 : sharc__wire_check_peer(fd);
 
-	length = sizeof(peer);
-	if (fd < 0 ||
-	    (!getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) && peer.uid == geteuid()))
-		return fd;
-	close(fd);
-	return -EACCES;
+	if (error)
+		close(fd);
+	return error ?: fd;
 }
 
 static int path_address(struct sockaddr_un *address, const char *path)
@@ -232,6 +228,9 @@ static int try_open(struct link *link, struct sharc_cmd *cmd, struct descriptors
 	int fd = connect_to_own(&address, length), error;
 
 	if (fd == -ENOENT && cmd->flags & SHARC_OPEN_CREATE) {
+		/* Nobody could ever unlink it. */
+		if (cmd->flags & SHARC_OPEN_PERSIST && sharc__wire_uid_is_ambiguous())
+			return -ENOTUNIQ;
 		error = sharc__link_begin(link, start_keeper(), cmd, fds);
 		return error == -EOWNERDEAD ? -ENODEV : error;
 	}
@@ -248,6 +247,11 @@ static int keeper_open(struct link *link, struct sharc_cmd *cmd, struct descript
 		sharc__nap(RETRY_US);
 	if (error == -ENODEV)
 		return sharc__fail(ENODEV, "cannot start the keeper %s", sharc__keeper_program());
+	if (error == -ENOTUNIQ)
+		return sharc__fail(EACCES,
+				   "cannot reach heap \"%s\" by name: uid %u stands for every user "
+				   "that this user namespace does not map",
+				   link->config.name, geteuid());
 	if (error == -EACCES || error == -EADDRINUSE || error == -EPROTOTYPE)
 		return sharc__fail(EACCES,
 				   "another user has the address of the keeper of heap \"%s\"",

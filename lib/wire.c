@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 
 #define LINGER_NS 30000
 #define RAREST 256
+#define DEFAULT_OVERFLOW_UID 65534
 
 union control {
 	struct cmsghdr aligned;
@@ -112,6 +114,44 @@ socklen_t sharc__wire_address(struct sockaddr_un *address, const char *name)
 	return offsetof(struct sockaddr_un, sun_path) + 1 +
 	       sprintf(address->sun_path + 1, "sharc/%u/%016" PRIx64 "%016" PRIx64, geteuid(),
 		       (uint64_t)(hash >> 64), (uint64_t)hash);
+}
+
+/* The sum of the last numbers of the lines of a file, or -errno. */
+static long long sum_last_column(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	long long sum = 0;
+	char line[64];
+
+	if (!file)
+		return -errno;
+	while (fgets(line, sizeof(line), file))
+		sum += strtoll(strrchr(line, ' ') ?: line, NULL, 10);
+	fclose(file);
+	return sum;
+}
+
+bool sharc__wire_uid_is_ambiguous(void)
+{
+	long long overflow = sum_last_column("/proc/sys/kernel/overflowuid"), mapped;
+
+	if (geteuid() != (overflow < 0 ? DEFAULT_OVERFLOW_UID : overflow))
+		return false;
+	mapped = sum_last_column("/proc/self/uid_map");
+	/* A kernel without user namespaces has no map. */
+	if (mapped == -ENOENT && !access("/proc/self", F_OK))
+		return false;
+	return mapped != UINT32_MAX;
+}
+
+int sharc__wire_check_peer(int socket)
+{
+	struct ucred peer;
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
+	    peer.uid != geteuid())
+		return -EACCES;
+	return sharc__wire_uid_is_ambiguous() ? -ENOTUNIQ : 0;
 }
 
 void sharc__descriptors_close(struct descriptors *fds)

@@ -7,6 +7,7 @@
 #ifndef SHARC_WIRE_H
 #define SHARC_WIRE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -44,6 +45,10 @@ ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, 
 void sharc__wire_linger(int fd, unsigned int *misses);
 /* The abstract address of this user's keeper for the heap @name. */
 socklen_t sharc__wire_address(struct sockaddr_un *address, const char *name);
+/* Whether this process's uid is the one that its user namespace shows for every unmapped user. */
+bool sharc__wire_uid_is_ambiguous(void);
+/* 0 if the other end is this user's; -EACCES if it is not; -ENOTUNIQ if there is no telling. */
+int sharc__wire_check_peer(int socket);
 void sharc__descriptors_close(struct descriptors *fds);
 
 #pragma GCC visibility pop

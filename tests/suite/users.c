@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Users are kept apart. */
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -36,17 +37,22 @@ static bool has_root_and_namespaces(void)
 	return has_root() && has_namespaces();
 }
 
+/* The build directory may be closed to the other user. */
+static void copy_keeper(void)
+{
+	shell(0, text("cp '%s' %s && chmod -R a+rx %s", built("lib/sharc/sharc-keeper"),
+		      suite.directory, suite.directory));
+	setenv("SHARC_KEEPER", text("%s/sharc-keeper", suite.directory), 1);
+}
+
 TEST(users_neither_open_nor_list_each_others_heaps, .once = true, .no_heap = true,
      .needs = has_root_and_namespaces)
 {
 	struct child child;
 
 	hide_other_keepers();
-	/* The build directory may be closed to the other user. */
-	shell(0, text("cp '%s' %s && chmod -R a+rx %s", built("lib/sharc/sharc-keeper"),
-		      suite.directory, suite.directory));
+	copy_keeper();
 	if (in_child(&child)) {
-		setenv("SHARC_KEEPER", text("%s/sharc-keeper", suite.directory), 1);
 		become_another_user();
 		await(&child);
 		assert_fails(sharc_open(suite.name, 0, NULL, &heap), ENOENT);
@@ -57,6 +63,7 @@ TEST(users_neither_open_nor_list_each_others_heaps, .once = true, .no_heap = tru
 
 		heap = open_heap(suite.name, SHARC_CREATE | SHARC_EXCL);
 		assert_null_errno(sharc_lookup(heap, "secret"), ENOENT);
+		assert_ptr_equal(open_heap(suite.name, 0), heap);
 		assert_int_equal(listed_heaps(), 1);
 		post_and_pause(&child);
 	}
@@ -116,4 +123,42 @@ TEST(users_refuse_a_stranger_at_their_keepers_address, .once = true, .host = "ke
 	assert_fails(sharc_unlink(suite.name), EACCES);
 	post(&child, 0);
 	child_join(&child);
+}
+
+TEST(users_without_a_mapping_are_not_taken_for_each_other, .once = true, .host = "keeper",
+     .no_heap = true, .needs = has_root_and_namespaces)
+{
+	struct child owner, stranger;
+	sharc_heap *again;
+	char *address, reply;
+
+	copy_keeper();
+	if (in_child(&owner)) {
+		assert_return_code(unshare(CLONE_NEWUSER), errno);
+		assert_fails(sharc_open(suite.name, SHARC_CREATE | SHARC_PERSIST, NULL, &heap),
+			     EACCES);
+		heap = open_heap(suite.name, SHARC_CREATE);
+		step(&owner);
+		assert_ok(sharc_open_invitation(sharc_invite(heap), &again));
+		assert_ptr_equal(again, heap);
+		finish_heap(open_heap(NULL, 0), 0);
+		_exit(0);
+	}
+	await(&owner);
+	address = find_keeper_address();
+	if (in_child(&stranger)) {
+		assert_return_code(setuid(61002), errno);
+		assert_int_equal(read(abstract_socket(address, connect), &reply, 1), 0);
+		_exit(0);
+	}
+	child_join(&stranger);
+	if (in_child(&stranger)) {
+		assert_return_code(unshare(CLONE_NEWUSER), errno);
+		assert_fails(sharc_open(suite.name, 0, NULL, &heap), EACCES);
+		assert_contains(sharc_error(), "user namespace");
+		_exit(0);
+	}
+	child_join(&stranger);
+	post(&owner, 0);
+	child_join(&owner);
 }

@@ -22,12 +22,10 @@ static int accept_from(const struct source *listener)
 static void accept_by_name(struct source *listener)
 {
 	int fd = accept_from(listener);
-	struct ucred peer;
 
 	if (fd < 0)
 		return;
-	if (!getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&
-	    peer.uid == geteuid())
+	if (!sharc__wire_check_peer(fd))
 		session_add(fd, BY_NAME);
 	else
 		close(fd);

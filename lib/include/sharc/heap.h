@@ -66,8 +66,9 @@ struct sharc_stats {
  * Return: 0; -ENOENT or -EEXIST as for open(2); -EILSEQ or -ENAMETOOLONG for a
  * bad name; -EINVAL for bad flags or options; -EPROTO if the host is from
  * another version of sharc; -ENODEV if the chosen host is not there; -EACCES
- * if the device or the keeper's address belongs to someone else; -EDQUOT at
- * a limit on heaps or processes.
+ * if the device or the keeper's address belongs to someone else, or might, as
+ * in a user namespace that does not map the caller; -EDQUOT at a limit on heaps
+ * or processes.
  */
 SHARC_API int sharc_open(const char *name, unsigned int flags, const struct sharc_options *options,
 			 sharc_heap **heap);
