@@ -82,7 +82,8 @@ static int exchange(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 	if (!sharc__link_intact(link))
 		return -EBADF;
 	result = sharc__wire_send(link->fd, &header, data, sends_payload(op) ? cmd->size : 0, out);
-	if (!result) {
+	/* A keeper that turns a newcomer away says why, and does not wait to be asked. */
+	if (!result || (op == SHARC_OP_OPEN && (result == -EPIPE || result == -ECONNRESET))) {
 		sharc__wire_linger(link->fd, &link->misses);
 		result = sharc__wire_receive(link->fd, &header, data, cmd->size, in, NULL);
 	}

@@ -132,7 +132,7 @@ int(sharc__link_fail)(const struct link *link, int error, const char *what)
 		cause = "the host is from another version of sharc";
 		break;
 	case EDQUOT:
-		cause = "the limit on heaps or processes is reached";
+		cause = "the host is at its limit on heaps, processes or descriptors";
 		break;
 	case ENOMEM:
 		cause = "the heap or the machine is out of memory";

@@ -63,11 +63,15 @@ ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, 
 		.msg_control = &control,
 		.msg_controllen = sizeof(control),
 	};
-	ssize_t length = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+	ssize_t length;
 
+	/* A reset is reported once, ahead of whatever the other end sent before it closed. */
+	do
+		length = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+	while (length < 0 && (errno == EINTR || errno == ECONNRESET));
 	fds->count = 0;
 	if (length < 0)
-		return errno == ECONNRESET ? -EPIPE : -errno;
+		return -errno;
 	for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part;
 	     part = CMSG_NXTHDR(&message, part)) {
 		if (part->cmsg_type == SCM_RIGHTS)
@@ -79,7 +83,7 @@ ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, 
 	if (length >= (ssize_t)sizeof(*header) && !(message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
 		return length - sizeof(*header);
 	sharc__descriptors_close(fds);
-	if (message.msg_flags & MSG_CTRUNC)
+	if (length >= (ssize_t)sizeof(*header) && !(message.msg_flags & MSG_TRUNC))
 		return -EMFILE;
 	return length ? -EPROTO : -EPIPE;
 }

@@ -35,7 +35,10 @@ struct descriptors {
 
 int sharc__wire_send(int socket, const struct wire_header *header, const void *data, size_t size,
 		     const struct descriptors *fds);
-/* Gives the size of the payload, -EPIPE at the end, or another -errno.  @sender may be NULL. */
+/*
+ * Gives the size of the payload; -EPIPE at the end, or for an empty packet; -EMFILE if
+ * the packet is whole but for its descriptors; or another -errno.  @sender may be NULL.
+ */
 ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, size_t room,
 			    struct descriptors *fds, pid_t *sender);
 /*

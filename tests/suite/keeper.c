@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <pty.h>
 #include <seccomp.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <utmp.h>
 
@@ -147,6 +149,51 @@ TEST(keeper_sees_a_death_without_a_pidfd, .host = "keeper", .once = true)
 	await(&child);
 	assert_objects(heap, 1);
 	child_kill(&child);
+}
+
+/* Leaves the keeper no descriptor to spare, and gives its old limit. */
+static struct rlimit exhaust_descriptors(pid_t keeper)
+{
+	struct rlimit old;
+
+	assert_return_code(prlimit(keeper, RLIMIT_NOFILE, NULL, &old), errno);
+	assert_return_code(
+		prlimit(keeper, RLIMIT_NOFILE, &(struct rlimit){ 3, old.rlim_max }, NULL), errno);
+	return old;
+}
+
+TEST(keeper_out_of_descriptors_says_so_and_goes_on, .host = "keeper", .once = true)
+{
+	char *path = text("%s/heap", suite.directory);
+	int invitation = sharc_invite(heap);
+	pid_t keeper = find_keeper();
+	struct rlimit limit;
+	sharc_heap *again;
+
+	assert_ok(sharc_expose(heap, path, SHARC_NO_GROUP));
+	limit = exhaust_descriptors(keeper);
+	assert_fails(sharc_event_fd(heap), EDQUOT);
+	assert_ok(sharc_sync(heap));
+	assert_fails(sharc_open(suite.name, 0, NULL, &again), EDQUOT);
+	assert_fails(sharc_open_path(path, &again), EDQUOT);
+	assert_fails(sharc_open_invitation(invitation, &again), EDQUOT);
+	assert_fails(sharc_expose(heap, path, SHARC_NO_GROUP), EEXIST);
+	assert_return_code(prlimit(keeper, RLIMIT_NOFILE, &limit, NULL), errno);
+	assert_in_range(sharc_event_fd(heap), 0, INT_MAX);
+}
+
+KEEPER_TEST(keeper_keeps_a_session_that_gets_a_stray_write)
+{
+	int link = dup(STDERR_FILENO), type = 0;
+
+	close(link);
+	heap = open_heap(suite.name, SHARC_CREATE);
+	assert_return_code(
+		getsockopt(link, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }), errno);
+	assert_int_equal(type, SOCK_SEQPACKET);
+	assert_int_equal(send(link, "", 0, MSG_NOSIGNAL), 0);
+	assert_int_equal(send(link, "oops\n", 5, MSG_NOSIGNAL), 5);
+	assert_host_works(heap);
 }
 
 static unsigned int warnings;

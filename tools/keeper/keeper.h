@@ -84,12 +84,16 @@ bool keeper_is_over(void);
 /* session.c */
 /* Takes over @fd, on failure too. */
 struct session *session_add(int fd, enum role role);
+/* Whether the other end will send no more. */
+bool session_has_ended(const struct session *session);
+void session_close(struct session *session);
 void pass_credentials(int fd, int on);
 
 /* listener.c */
 int listen_at_name(const char *name);
 /* Takes over @fd, a socket that is bound, unless it fails. */
 int listen_at_path(int fd);
+void serve_invitation(struct source *source);
 
 /* command.c */
 int call_run(struct call *call, const struct command *command);

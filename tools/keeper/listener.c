@@ -6,38 +6,61 @@
 
 #include "keeper.h"
 
-/* Out of descriptors, a connection is refused; left waiting, it would make the loop spin. */
-static int accept_from(const struct source *listener)
+/*
+ * True if the keeper is out of descriptors.  It has then closed its standard input, so
+ * that one newcomer can be told so; left waiting, that would make the loop spin.
+ */
+static bool make_room(void)
 {
-	int fd = accept(listener->fd, NULL, NULL);
+	int fd = dup(STDOUT_FILENO);
 
-	if (fd < 0 && errno == EMFILE) {
-		close(STDIN_FILENO);
-		close(accept(listener->fd, NULL, NULL));
+	close(fd < 0 ? STDIN_FILENO : fd);
+	return fd < 0;
+}
+
+/* Follows make_room(), whose result is @full.  @fd may be -1. */
+static void welcome(int fd, enum role role, bool full)
+{
+	const struct wire_header refusal = { .op = SHARC_OP_OPEN, .error = -EDQUOT };
+
+	if (fd >= 0 && full)
+		sharc__wire_send(fd, &refusal, NULL, 0, &(struct descriptors){ 0 });
+	if (fd >= 0 && (full || (role == BY_NAME && sharc__wire_check_peer(fd))))
+		close(fd);
+	else if (fd >= 0)
+		session_add(fd, role);
+	if (full)
 		dup2(STDOUT_FILENO, STDIN_FILENO);
-	}
-	return fd;
 }
 
 static void accept_by_name(struct source *listener)
 {
-	int fd = accept_from(listener);
+	bool full = make_room();
 
-	if (fd < 0)
-		return;
-	if (!sharc__wire_check_peer(fd))
-		session_add(fd, BY_NAME);
-	else
-		close(fd);
+	welcome(accept(listener->fd, NULL, NULL), BY_NAME, full);
 }
 
 /* The permissions of the socket's file have let it in. */
 static void accept_invited(struct source *listener)
 {
-	int fd = accept_from(listener);
+	bool full = make_room();
 
-	if (fd >= 0)
-		session_add(fd, INVITED);
+	welcome(accept(listener->fd, NULL, NULL), INVITED, full);
+}
+
+void serve_invitation(struct source *source)
+{
+	struct session *session = container_of(source, struct session, source);
+	bool full = make_room();
+	struct wire_header header;
+	struct descriptors fds;
+	ssize_t size = sharc__wire_receive(source->fd, &header, NULL, 0, &fds, NULL);
+	int fd = !size && header.op == SHARC_OP_JOIN && fds.count == 1 ? fds.fd[--fds.count] : -1;
+
+	sharc__descriptors_close(&fds);
+	welcome(fd, INVITED, full);
+	if (size == -EPIPE && session_has_ended(session))
+		session_close(session);
 }
 
 static int start_listening(struct source *listener)

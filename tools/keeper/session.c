@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Sessions: receiving commands, and replying. */
+/*
+ * Sessions: receiving commands, and replying.
+ *
+ * A process takes a closed socket for the keeper's death, and from then on ignores
+ * freezes.  So the session of an attached process is closed only after its other end.
+ */
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -20,7 +26,8 @@ struct session *session_add(int fd, enum role role)
 	struct session *session = malloc(sizeof(*session));
 
 	if (session) {
-		*session = (struct session){ { fd, .ready = serve },
+		*session = (struct session){ { fd, .ready = role == INVITATION ? serve_invitation :
+										 serve },
 					     role,
 					     .may_unlink = role == FIRST || role == BY_NAME };
 		if (!fcntl(fd, F_SETFL, O_NONBLOCK) && !source_add(&session->source))
@@ -31,7 +38,7 @@ struct session *session_add(int fd, enum role role)
 	return NULL;
 }
 
-static void session_close(struct session *session)
+void session_close(struct session *session)
 {
 	source_close(&session->source);
 	if (session->process)
@@ -39,7 +46,27 @@ static void session_close(struct session *session)
 	free(session);
 }
 
-static int answer(struct call *call, size_t size)
+/* If not even the error can be sent, the client has gone or is not reading its replies. */
+static void reply(struct call *call, size_t size)
+{
+	int fd = call->session->source.fd, error;
+
+	/* With it on, a reply would give this socket an address of its own. */
+	if (call->sender >= 0)
+		pass_credentials(fd, false);
+	/* The name is free by the time that the last process hears back. */
+	keeper_is_over();
+	if (!call->header.error) {
+		error = sharc__wire_send(fd, &call->header, payload, size, &call->out);
+		if (!error)
+			return;
+		call->header.error = error == -ETOOMANYREFS ? -EDQUOT : -ENOMEM;
+	}
+	sharc__wire_send(fd, &call->header, NULL, 0, &(struct descriptors){ 0 });
+}
+
+/* @size is that of the payload, or -EMFILE. */
+static void answer(struct call *call, ssize_t size)
 {
 	const struct command *command = command_find(call->header.op);
 	struct wire_header *header = &call->header;
@@ -47,19 +74,15 @@ static int answer(struct call *call, size_t size)
 	bool silent = header->error == WIRE_NO_REPLY;
 
 	if (!error && size != (command->traits & COMMAND_IN ? header->cmd.size : 0))
-		error = -EINVAL;
+		error = size == -EMFILE ? -EDQUOT : -EINVAL;
 	header->error = error ?: call_run(call, command);
-	if (call->hang_up || silent)
-		return call->hang_up;
-	/* With it on, a reply would give this socket an address of its own. */
-	if (call->sender >= 0)
-		pass_credentials(call->session->source.fd, false);
-	/* The name is free by the time that the last process hears back. */
-	keeper_is_over();
-	if (header->error)
-		call->out.count = 0;
-	size = !header->error && command->traits & COMMAND_OUT ? header->cmd.size : 0;
-	return sharc__wire_send(call->session->source.fd, header, payload, size, &call->out);
+	if (!call->hang_up && !silent)
+		reply(call, !header->error && command->traits & COMMAND_OUT ? header->cmd.size : 0);
+}
+
+bool session_has_ended(const struct session *session)
+{
+	return poll(&(struct pollfd){ .fd = session->source.fd, .events = POLLRDHUP }, 1, 0) == 1;
 }
 
 static void serve(struct source *source)
@@ -69,14 +92,12 @@ static void serve(struct source *source)
 	ssize_t size = sharc__wire_receive(source->fd, &call.header, payload, sizeof(payload),
 					   &call.in, &call.sender);
 
-	if (size == -EAGAIN)
-		return;
-	if (session->role == INVITATION && size != -EPIPE) {
-		if (size >= 0 && call.header.op == SHARC_OP_JOIN && call.in.count == 1)
-			session_add(call.in.fd[--call.in.count], INVITED);
-	} else if (size < 0 || answer(&call, size)) {
+	if (size >= 0 || size == -EMFILE)
+		answer(&call, size);
+	else if (size != -EAGAIN)
+		call.hang_up = !session->process || session_has_ended(session);
+	if (call.hang_up)
 		session_close(session);
-	}
 	sharc__descriptors_close(&call.in);
 	if (call.given >= 0)
 		close(call.given);
