@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Events.  The host signals an eventfd when it has notices.  A watch on a queue is
- * either armed, in the host, or on a list of those to look at; the library signals
- * the eventfd itself for as long as that list is not empty.
+ * Events.  When it has notices, the module signals an eventfd and a keeper writes to a
+ * socket, the bell.  A watch on a queue is either armed, in the host, or on a list of
+ * those to look at; the library signals the eventfd for as long as that list is not empty.
  */
 #include <poll.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@
 #define INDEX_BITS 20
 #define INDEX_MASK ((1 << INDEX_BITS) - 1)
 #define NOTICE_BATCH 256
-#define SIGNAL_OWN (1ULL << 32) /* the host adds ones */
+#define SIGNAL_OWN (1ULL << 32) /* the module adds ones */
 
 struct watch {
 	int number;
@@ -31,7 +31,8 @@ struct watch {
 
 struct events {
 	int fd;
-	int epoll; /* what users wait on: @fd, and the end of a keeper */
+	int bell;
+	int epoll; /* what users wait on: the other two */
 	struct watch *watches; /* index 0 is not used */
 	int used;
 	int room;
@@ -56,26 +57,42 @@ static void free_events(struct events *events)
 {
 	if (events->fd >= 0)
 		close(events->fd);
+	if (events->bell >= 0)
+		close(events->bell);
 	if (events->epoll >= 0)
 		close(events->epoll);
 	free(events->watches);
 	free(events);
 }
 
-static int connect_events(sharc_heap *heap, const struct events *events)
+static bool poll_for(const struct events *events, int op, int fd)
 {
-	struct epoll_event readable = { .events = EPOLLIN }, hung_up = { 0 };
+	return !epoll_ctl(events->epoll, op, fd, &(struct epoll_event){ .events = EPOLLIN });
+}
+
+static int notify_through(sharc_heap *heap, int fd)
+{
+	return sharc__link_call(&heap->link, SHARC_OP_NOTIFY, &(struct sharc_cmd){ 0 },
+				&(struct descriptors){ 1, { fd } });
+}
+
+static int connect_events(sharc_heap *heap, struct events *events)
+{
+	int ends[2], error;
 
 	if (!is_attached(heap))
 		return -EBADF;
-	if (events->fd < 0 || events->epoll < 0 ||
-	    epoll_ctl(events->epoll, EPOLL_CTL_ADD, events->fd, &readable))
+	if (events->fd < 0 || events->epoll < 0 || !poll_for(events, EPOLL_CTL_ADD, events->fd))
 		return -errno;
-	if (heap->link.host == &sharc__keeper &&
-	    epoll_ctl(events->epoll, EPOLL_CTL_ADD, heap->link.fd, &hung_up))
+	if (heap->link.host != &sharc__keeper)
+		return notify_through(heap, events->fd);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return -errno;
-	return sharc__link_call(&heap->link, SHARC_OP_NOTIFY, &(struct sharc_cmd){ 0 },
-				&(struct descriptors){ 1, { events->fd } });
+	events->bell = ends[0];
+	error = poll_for(events, EPOLL_CTL_ADD, events->bell) ? notify_through(heap, ends[1]) :
+								-errno;
+	close(ends[1]);
+	return error;
 }
 
 static int start(sharc_heap *heap)
@@ -88,6 +105,7 @@ static int start(sharc_heap *heap)
 	events = calloc(1, sizeof(*events));
 	if (!events)
 		return sharc__fail(ENOMEM, "no memory for events");
+	events->bell = -1;
 	events->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	events->epoll = epoll_create1(EPOLL_CLOEXEC);
 	error = connect_events(heap, events);
@@ -354,6 +372,15 @@ static int look_at_queues(sharc_heap *heap, struct harvest *harvest)
 	return MIN(result, 0);
 }
 
+/* The end of a keeper counts as a ring. */
+static bool has_rung(const sharc_heap *heap)
+{
+	char rings[512];
+
+	return heap->link.host == &sharc__keeper &&
+	       recv(heap->events->bell, rings, sizeof(rings), MSG_DONTWAIT) >= 0;
+}
+
 /* Gives the descriptor, or -errno. */
 static int gather(sharc_heap *heap, struct harvest *harvest)
 {
@@ -362,10 +389,8 @@ static int gather(sharc_heap *heap, struct harvest *harvest)
 	eventfd_t signals = 0;
 
 	if (!error) {
-		/* With no signal, what woke the caller may be the keeper's end. */
-		if (eventfd_read(events->fd, &signals))
-			signals = epoll_wait(events->epoll, &(struct epoll_event){ 0 }, 1, 0) > 0;
-		if (signals % SIGNAL_OWN || events->more_notices)
+		eventfd_read(events->fd, &signals);
+		if (has_rung(heap) || signals % SIGNAL_OWN || events->more_notices)
 			error = take_notices(heap, harvest);
 		error = error ?: look_at_queues(heap, harvest);
 		if (events->listed || events->more_notices)

@@ -81,11 +81,12 @@ static int exchange(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 
 	if (!sharc__link_intact(link))
 		return -EBADF;
-	result = sharc__wire_send(link->fd, &header, data, sends_payload(op) ? cmd->size : 0, out);
+	result = sharc__wire_send(link->fd, &header, data, sends_payload(op) ? cmd->size : 0, out,
+				  0);
 	/* A keeper that turns a newcomer away says why, and does not wait to be asked. */
 	if (!result || (op == SHARC_OP_OPEN && (result == -EPIPE || result == -ECONNRESET))) {
 		sharc__wire_linger(link->fd, &link->misses);
-		result = sharc__wire_receive(link->fd, &header, data, cmd->size, in, NULL);
+		result = sharc__wire_receive(link->fd, &header, data, cmd->size, in, NULL, 0);
 	}
 	if (result < 0)
 		return result == -EPIPE || result == -ECONNRESET ? -EOWNERDEAD : result;
@@ -121,7 +122,7 @@ int sharc__keeper_tell(struct link *link, unsigned int op, const struct sharc_cm
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	if (sharc__link_intact(link))
-		error = sharc__wire_send(link->fd, &header, NULL, 0, &(struct descriptors){ 0 });
+		error = sharc__wire_send(link->fd, &header, NULL, 0, &(struct descriptors){ 0 }, 0);
 	pthread_setcancelstate(cancel, NULL);
 	errno = saved;
 	return error;
@@ -271,7 +272,7 @@ static int keeper_join(int invitation)
 	if (error)
 		return error;
 	error = sharc__wire_send(invitation, &header, NULL, 0,
-				 &(struct descriptors){ .count = 1, .fd = { ends[1] } });
+				 &(struct descriptors){ .count = 1, .fd = { ends[1] } }, 0);
 	close(ends[1]);
 	if (!error)
 		return ends[0];

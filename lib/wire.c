@@ -22,7 +22,7 @@ union control {
 };
 
 int sharc__wire_send(int socket, const struct wire_header *header, const void *data, size_t size,
-		     const struct descriptors *fds)
+		     const struct descriptors *fds, int flags)
 {
 	struct iovec parts[] = { { (void *)header, sizeof(*header) }, { (void *)data, size } };
 	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2 };
@@ -36,7 +36,7 @@ int sharc__wire_send(int socket, const struct wire_header *header, const void *d
 		control.aligned.cmsg_type = SCM_RIGHTS;
 		memcpy(CMSG_DATA(&control.aligned), fds->fd, fds->count * sizeof(int));
 	}
-	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) < 0 ? -errno : 0;
+	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL | flags)) < 0 ? -errno : 0;
 }
 
 static void take_descriptors(const struct cmsghdr *part, struct descriptors *fds)
@@ -53,7 +53,7 @@ static void take_descriptors(const struct cmsghdr *part, struct descriptors *fds
 }
 
 ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, size_t room,
-			    struct descriptors *fds, pid_t *sender)
+			    struct descriptors *fds, pid_t *sender, int flags)
 {
 	struct iovec parts[] = { { header, sizeof(*header) }, { data, room } };
 	union control control;
@@ -67,7 +67,7 @@ ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, 
 
 	/* A reset is reported once, ahead of whatever the other end sent before it closed. */
 	do
-		length = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+		length = recvmsg(socket, &message, MSG_CMSG_CLOEXEC | flags);
 	while (length < 0 && (errno == EINTR || errno == ECONNRESET));
 	fds->count = 0;
 	if (length < 0)

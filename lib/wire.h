@@ -3,6 +3,7 @@
  * Commands on a keeper's socket.  Each packet is a struct wire_header and then
  * the payload, and each request but SHARC_OP_JOIN may have a reply.  What the
  * module passes as a descriptor's number or an mmap offset goes as SCM_RIGHTS.
+ * SHARC_OP_NOTIFY takes a socket, because a write to an eventfd can be made to block.
  */
 #ifndef SHARC_WIRE_H
 #define SHARC_WIRE_H
@@ -33,14 +34,18 @@ struct descriptors {
 /* The descriptor on which a new keeper finds its first client. */
 #define KEEPER_FIRST_CLIENT 3
 
+/*
+ * @flags is 0 or MSG_DONTWAIT.  A keeper cannot rely on O_NONBLOCK, which a client that
+ * has the same open file can clear.
+ */
 int sharc__wire_send(int socket, const struct wire_header *header, const void *data, size_t size,
-		     const struct descriptors *fds);
+		     const struct descriptors *fds, int flags);
 /*
  * Gives the size of the payload; -EPIPE at the end, or for an empty packet; -EMFILE if
  * the packet is whole but for its descriptors; or another -errno.  @sender may be NULL.
  */
 ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, size_t room,
-			    struct descriptors *fds, pid_t *sender);
+			    struct descriptors *fds, pid_t *sender, int flags);
 /*
  * Polls @fd for as long as going to sleep and being woken would take, since the other
  * end mostly answers sooner.  Where it does not, *@misses makes this ever rarer.

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* P6: nothing that a client does reaches the host, or another heap. */
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <uapi/sharc.h>
 
+#include "../../lib/wire.h"
 #include "suite.h"
 
 #define MODULE_TEST(id) TEST(id, .once = true, .host = "module")
@@ -83,6 +85,52 @@ TEST(hostile_client_cannot_make_the_tables_writable, .once = true)
 			 strcmp(suite.host, "keeper") ? SHARC_MAP_TABLES / page : 0, 0);
 	assert_int_equal(mprotect(tables, page, PROT_READ | PROT_WRITE), -1);
 	assert_memory_equal(tables, before, sizeof(before));
+}
+
+TEST(hostile_client_cannot_block_the_host_on_its_eventfd, .once = true, .timeout = 30)
+{
+	int first = dup(STDERR_FILENO), filled = 0;
+	struct child child;
+
+	close(first);
+	assert_in_range(sharc_watch_name(heap, "name", NULL), 0, INT_MAX);
+	for (int fd = first; fd < first + 8; fd++) {
+		char target[32] = "";
+
+		if (readlink(text("/proc/self/fd/%d", fd), target, sizeof(target) - 1) > 0 &&
+		    strstr(target, "eventfd"))
+			filled += !fcntl(fd, F_SETFL, 0) && !eventfd_write(fd, UINT64_MAX - 1);
+	}
+	assert_int_equal(filled, 1);
+	if (in_child(&child))
+		_exit(sharc_publish(heap, "name", sharc_int(1, NULL), 0));
+	child_join(&child);
+}
+
+TEST(hostile_client_cannot_block_a_keeper_on_its_socket, .once = true, .host = "keeper",
+     .timeout = 30)
+{
+	struct wire_header header = { .op = SHARC_OP_JOIN };
+	union {
+		struct cmsghdr rights;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control = { .rights = { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
+	const struct msghdr join = { .msg_iov = &(struct iovec){ &header, sizeof(header) },
+				     .msg_iovlen = 1,
+				     .msg_control = &control,
+				     .msg_controllen = sizeof(control) };
+	int ends[2];
+
+	assert_return_code(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), errno);
+	memcpy(CMSG_DATA(&control.rights), &ends[1], sizeof(int));
+	assert_return_code(sendmsg(sharc_invite(heap), &join, 0), errno);
+	assert_return_code(write(ends[0], &header, sizeof(header)), errno);
+	assert_return_code(read(ends[0], &header, sizeof(header)), errno);
+	assert_return_code(fcntl(ends[1], F_SETFL, 0), errno);
+	/* Nobody reads the replies. */
+	for (int i = 0; i < 2000; i++)
+		assert_return_code(write(ends[0], &header, sizeof(header)), errno);
+	assert_ok(sharc_sync(heap));
 }
 
 static int command(int fd, unsigned int op, struct sharc_cmd *cmd)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Who may give which command, and the commands that are the host's own. */
-#include <fcntl.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -112,10 +111,9 @@ static int op_notify(struct call *call)
 {
 	struct process *process = call->session->process;
 
-	if (call->in.count != 1 || process->eventfd >= 0 ||
-	    fcntl(call->in.fd[0], F_SETFL, O_NONBLOCK))
+	if (call->in.count != 1 || process->bell >= 0)
 		return -EINVAL;
-	process->eventfd = call->in.fd[--call->in.count];
+	process->bell = call->in.fd[--call->in.count];
 	client_listen(&process->client);
 	return 0;
 }

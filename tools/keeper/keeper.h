@@ -50,7 +50,7 @@ struct process {
 	struct session *session; /* NULL once its socket is closed */
 	struct source pidfd;
 	int canary;
-	int eventfd;
+	int bell; /* a socket that gets a byte when there are notices; or -1 */
 	pid_t pid;
 	char comm[HOST_COMM_SIZE];
 	u64 comm_at; /* when to read it again */

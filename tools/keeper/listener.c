@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Letting newcomers in. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "keeper.h"
+
+#define ACCEPT_PATIENCE_US 1000
 
 /*
  * True if the keeper is out of descriptors.  It has then closed its standard input, so
@@ -24,7 +27,7 @@ static void welcome(int fd, enum role role, bool full)
 	const struct wire_header refusal = { .op = SHARC_OP_OPEN, .error = -EDQUOT };
 
 	if (fd >= 0 && full)
-		sharc__wire_send(fd, &refusal, NULL, 0, &(struct descriptors){ 0 });
+		sharc__wire_send(fd, &refusal, NULL, 0, &(struct descriptors){ 0 }, MSG_DONTWAIT);
 	if (fd >= 0 && (full || (role == BY_NAME && sharc__wire_check_peer(fd))))
 		close(fd);
 	else if (fd >= 0)
@@ -40,12 +43,31 @@ static void accept_by_name(struct source *listener)
 	welcome(accept(listener->fd, NULL, NULL), BY_NAME, full);
 }
 
+static void interrupt(int signal)
+{
+}
+
+/*
+ * Whoever bound the socket may still have it, and can clear O_NONBLOCK and take the
+ * connection first.  accept() has no MSG_DONTWAIT, so a timer ends the wait.
+ */
+static int accept_shared(int listener)
+{
+	int fd;
+
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt }, NULL);
+	ualarm(ACCEPT_PATIENCE_US, ACCEPT_PATIENCE_US);
+	fd = accept(listener, NULL, NULL);
+	ualarm(0, 0);
+	return fd;
+}
+
 /* The permissions of the socket's file have let it in. */
 static void accept_invited(struct source *listener)
 {
 	bool full = make_room();
 
-	welcome(accept(listener->fd, NULL, NULL), INVITED, full);
+	welcome(accept_shared(listener->fd), INVITED, full);
 }
 
 void serve_invitation(struct source *source)
@@ -54,7 +76,7 @@ void serve_invitation(struct source *source)
 	bool full = make_room();
 	struct wire_header header;
 	struct descriptors fds;
-	ssize_t size = sharc__wire_receive(source->fd, &header, NULL, 0, &fds, NULL);
+	ssize_t size = sharc__wire_receive(source->fd, &header, NULL, 0, &fds, NULL, MSG_DONTWAIT);
 	int fd = !size && header.op == SHARC_OP_JOIN && fds.count == 1 ? fds.fd[--fds.count] : -1;
 
 	sharc__descriptors_close(&fds);

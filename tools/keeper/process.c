@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "keeper.h"
@@ -36,7 +35,7 @@ static int add(struct session *session, struct process *parent)
 		free(process);
 		return error;
 	}
-	process->pidfd.fd = process->canary = process->eventfd = -1;
+	process->pidfd.fd = process->canary = process->bell = -1;
 	process->session = session;
 	session->process = process;
 	keeper.living++;
@@ -166,8 +165,8 @@ u32 host_identify(const struct client *client, char comm[HOST_COMM_SIZE])
 
 void host_notify(struct client *client)
 {
-	if (process_of(client)->eventfd >= 0)
-		eventfd_write(process_of(client)->eventfd, 1);
+	if (process_of(client)->bell >= 0)
+		send(process_of(client)->bell, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 void host_client_gone(struct client *client)
@@ -176,7 +175,7 @@ void host_client_gone(struct client *client)
 
 	if (process->canary >= 0)
 		close(process->canary);
-	if (process->eventfd >= 0)
-		close(process->eventfd);
+	if (process->bell >= 0)
+		close(process->bell);
 	free(process);
 }

@@ -5,7 +5,6 @@
  * A process takes a closed socket for the keeper's death, and from then on ignores
  * freezes.  So the session of an attached process is closed only after its other end.
  */
-#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -30,7 +29,7 @@ struct session *session_add(int fd, enum role role)
 										 serve },
 					     role,
 					     .may_unlink = role == FIRST || role == BY_NAME };
-		if (!fcntl(fd, F_SETFL, O_NONBLOCK) && !source_add(&session->source))
+		if (!source_add(&session->source))
 			return session;
 	}
 	close(fd);
@@ -57,12 +56,13 @@ static void reply(struct call *call, size_t size)
 	/* The name is free by the time that the last process hears back. */
 	keeper_is_over();
 	if (!call->header.error) {
-		error = sharc__wire_send(fd, &call->header, payload, size, &call->out);
+		error = sharc__wire_send(fd, &call->header, payload, size, &call->out,
+					 MSG_DONTWAIT);
 		if (!error)
 			return;
 		call->header.error = error == -ETOOMANYREFS ? -EDQUOT : -ENOMEM;
 	}
-	sharc__wire_send(fd, &call->header, NULL, 0, &(struct descriptors){ 0 });
+	sharc__wire_send(fd, &call->header, NULL, 0, &(struct descriptors){ 0 }, MSG_DONTWAIT);
 }
 
 /* @size is that of the payload, or -EMFILE. */
@@ -90,7 +90,7 @@ static void serve(struct source *source)
 	struct session *session = container_of(source, struct session, source);
 	struct call call = { .session = session, .payload = payload, .given = -1, .sender = -1 };
 	ssize_t size = sharc__wire_receive(source->fd, &call.header, payload, sizeof(payload),
-					   &call.in, &call.sender);
+					   &call.in, &call.sender, MSG_DONTWAIT);
 
 	if (size >= 0 || size == -EMFILE)
 		answer(&call, size);
