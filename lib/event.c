@@ -32,6 +32,7 @@ struct watch {
 struct events {
 	int fd;
 	int bell;
+	struct file_id bell_id;
 	int epoll; /* what users wait on: the other two */
 	struct watch *watches; /* index 0 is not used */
 	int used;
@@ -53,64 +54,72 @@ struct harvest {
 
 pthread_mutex_t sharc__events_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void free_events(struct events *events)
-{
-	if (events->fd >= 0)
-		close(events->fd);
-	if (events->bell >= 0)
-		close(events->bell);
-	if (events->epoll >= 0)
-		close(events->epoll);
-	free(events->watches);
-	free(events);
-}
-
 static bool poll_for(const struct events *events, int op, int fd)
 {
 	return !epoll_ctl(events->epoll, op, fd, &(struct epoll_event){ .events = EPOLLIN });
 }
 
-static int notify_through(sharc_heap *heap, int fd)
+/*
+ * Those of its descriptors that the program has not closed.  All epolls and eventfds share
+ * an inode, so the bell vouches for the epoll that it is in, and that for the eventfd.
+ */
+static struct descriptors still_ours(const struct events *events)
 {
-	return sharc__link_call(&heap->link, SHARC_OP_NOTIFY, &(struct sharc_cmd){ 0 },
-				&(struct descriptors){ 1, { fd } });
+	struct descriptors ours = { 0, { events->bell, events->epoll, events->fd } };
+
+	ours.count += sharc__is_still(events->bell, &events->bell_id);
+	ours.count += ours.count == 1 && poll_for(events, EPOLL_CTL_MOD, events->bell);
+	ours.count += ours.count == 2 && poll_for(events, EPOLL_CTL_MOD, events->fd);
+	return ours;
+}
+
+/* Gives a socket or -1.  For a keeper, the end that rings it goes in @ringer. */
+static int make_bell(const sharc_heap *heap, struct descriptors *ringer)
+{
+	int ends[2];
+
+	if (heap->link.host != &sharc__keeper)
+		return socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return -1;
+	ringer->fd[ringer->count++] = ends[1];
+	return ends[0];
 }
 
 static int connect_events(sharc_heap *heap, struct events *events)
 {
-	int ends[2], error;
+	struct descriptors ringer = { 0 };
+	int error;
 
-	if (!is_attached(heap))
-		return -EBADF;
-	if (events->fd < 0 || events->epoll < 0 || !poll_for(events, EPOLL_CTL_ADD, events->fd))
-		return -errno;
-	if (heap->link.host != &sharc__keeper)
-		return notify_through(heap, events->fd);
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
-		return -errno;
-	events->bell = ends[0];
-	error = poll_for(events, EPOLL_CTL_ADD, events->bell) ? notify_through(heap, ends[1]) :
-								-errno;
-	close(ends[1]);
+	events->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	events->epoll = epoll_create1(EPOLL_CLOEXEC);
+	events->bell = make_bell(heap, &ringer);
+	if (events->fd < 0 || events->epoll < 0 || events->bell < 0 ||
+	    !sharc__identify(events->bell, &events->bell_id) ||
+	    !poll_for(events, EPOLL_CTL_ADD, events->fd) ||
+	    !poll_for(events, EPOLL_CTL_ADD, events->bell))
+		error = -errno;
+	else
+		error = sharc__link_call(
+			&heap->link, SHARC_OP_NOTIFY, &(struct sharc_cmd){ 0 },
+			&(struct descriptors){ 1, { ringer.count ? ringer.fd[0] : events->fd } });
+	sharc__descriptors_close(&ringer);
+	if (error)
+		sharc__descriptors_close(
+			&(struct descriptors){ 3, { events->fd, events->epoll, events->bell } });
 	return error;
 }
 
 static int start(sharc_heap *heap)
 {
-	struct events *events;
+	struct events *events = calloc(1, sizeof(*events));
 	int error;
 
-	if (heap->events)
-		return 0;
-	events = calloc(1, sizeof(*events));
 	if (!events)
 		return sharc__fail(ENOMEM, "no memory for events");
-	events->bell = -1;
-	events->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	events->epoll = epoll_create1(EPOLL_CLOEXEC);
-	error = connect_events(heap, events);
+	error = is_attached(heap) ? connect_events(heap, events) : -EBADF;
 	if (error) {
-		free_events(events);
+		free(events);
 		return sharc__link_fail(&heap->link, error, "listen for events");
 	}
 	heap->events = events;
@@ -122,7 +131,17 @@ static int lock_events(sharc_heap *heap, int *cancel)
 {
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, cancel);
 	pthread_mutex_lock(&sharc__events_lock);
-	return start(heap);
+	return heap->events ? 0 : start(heap);
+}
+
+/* The same, for a caller that will use the descriptors. */
+static int lock_descriptors(sharc_heap *heap, int *cancel)
+{
+	int error = lock_events(heap, cancel);
+
+	if (!error && still_ours(heap->events).count != 3)
+		return sharc__link_fail(&heap->link, -EBADF, "listen for events");
+	return error;
 }
 
 static void unlock_events(int cancel)
@@ -134,18 +153,22 @@ static void unlock_events(int cancel)
 void sharc__free_events(sharc_heap *heap, bool inherited)
 {
 	struct events *events = heap->events;
+	struct descriptors ours;
 
 	if (!events)
 		return;
 	heap->events = NULL;
 	for (int index = 1; inherited && is_attached(heap) && index <= events->used; index++)
 		sharc_release(events->watches[index].queue);
-	free_events(events);
+	ours = still_ours(events);
+	sharc__descriptors_close(&ours);
+	free(events->watches);
+	free(events);
 }
 
 int sharc_event_fd(sharc_heap *heap)
 {
-	int cancel, result = lock_events(heap, &cancel) ?: heap->events->epoll;
+	int cancel, result = lock_descriptors(heap, &cancel) ?: heap->events->epoll;
 
 	unlock_events(cancel);
 	return result;
@@ -211,7 +234,7 @@ static struct watch *find_watch(const struct events *events, int number)
 static int add_watch(sharc_heap *heap, unsigned int type, void *context, sharc_queue *queue,
 		     struct sharc_cmd *cmd)
 {
-	int cancel, result = lock_events(heap, &cancel) ?: new_watch(heap->events);
+	int cancel, result = lock_descriptors(heap, &cancel) ?: new_watch(heap->events);
 	struct watch *watch;
 
 	if (result > 0) {
@@ -384,7 +407,7 @@ static bool has_rung(const sharc_heap *heap)
 /* Gives the descriptor, or -errno. */
 static int gather(sharc_heap *heap, struct harvest *harvest)
 {
-	int cancel, error = lock_events(heap, &cancel);
+	int cancel, error = lock_descriptors(heap, &cancel);
 	struct events *events = heap->events;
 	eventfd_t signals = 0;
 

@@ -84,6 +84,7 @@ struct sharc_heap {
 	struct events *events;
 	struct trace_file *trace; /* NULL unless SHARC_TRACE is set */
 	int trace_fd;
+	struct file_id trace_id;
 	const sharc_class *builtins[BUILTINS];
 	const sharc_class *bytes;
 

@@ -33,9 +33,25 @@ void sharc__nap(unsigned int microseconds)
 	errno = saved;
 }
 
-int sharc__link_adopt(struct link *link, int fd)
+bool sharc__identify(int fd, struct file_id *id)
 {
 	struct stat file;
+
+	if (fstat(fd, &file))
+		return false;
+	*id = (struct file_id){ file.st_dev, file.st_ino };
+	return true;
+}
+
+bool sharc__is_still(int fd, const struct file_id *id)
+{
+	struct file_id now;
+
+	return sharc__identify(fd, &now) && now.device == id->device && now.inode == id->inode;
+}
+
+int sharc__link_adopt(struct link *link, int fd)
+{
 	int error;
 
 	/* A program that started without stdin or stdout may yet dup2() onto them. */
@@ -43,10 +59,8 @@ int sharc__link_adopt(struct link *link, int fd)
 	error = errno;
 	if (link->fd != fd)
 		close(fd);
-	if (link->fd < 0 || fstat(link->fd, &file))
+	if (link->fd < 0 || !sharc__identify(link->fd, &link->id))
 		return error == EMFILE ? -EMFILE : -EBADF;
-	link->device = file.st_dev;
-	link->inode = file.st_ino;
 	link->broken = 0;
 	pthread_mutex_init(&link->lock, NULL);
 	return 0;
@@ -54,9 +68,7 @@ int sharc__link_adopt(struct link *link, int fd)
 
 bool sharc__link_intact(const struct link *link)
 {
-	struct stat file;
-
-	return !fstat(link->fd, &file) && file.st_ino == link->inode && file.st_dev == link->device;
+	return sharc__is_still(link->fd, &link->id);
 }
 
 void sharc__link_close(struct link *link)

@@ -32,13 +32,21 @@ struct host {
 
 extern const struct host sharc__device, sharc__keeper;
 
+/* What a descriptor was, in case the program closes it and reuses the number. */
+struct file_id {
+	dev_t device;
+	ino_t inode;
+};
+
+bool sharc__identify(int fd, struct file_id *id);
+bool sharc__is_still(int fd, const struct file_id *id);
+
 struct link {
 	const struct host *host;
 	int fd;
 	int broken; /* the errno of every later call, once the host or @fd is gone */
 	uint64_t token;
-	dev_t device; /* with @inode: what @fd was, in case the program closes and reuses it */
-	ino_t inode;
+	struct file_id id; /* of @fd */
 	pthread_mutex_t lock; /* one request at a time, on a socket or an io_uring */
 	bool unbatched; /* by SHARC_TRANSPORT, as @use_uring is */
 	bool use_uring;

@@ -31,7 +31,8 @@ void sharc__trace_start(sharc_heap *heap)
 
 	snprintf(name, sizeof(name), TRACE_FILE_NAME, heap->link.config.identity);
 	heap->trace_fd = memfd_create(name, MFD_CLOEXEC);
-	if (heap->trace_fd >= 0 && !ftruncate(heap->trace_fd, file_size(heap)))
+	if (heap->trace_fd >= 0 && sharc__identify(heap->trace_fd, &heap->trace_id) &&
+	    !ftruncate(heap->trace_fd, file_size(heap)))
 		mapped = mmap(NULL, file_size(heap), PROT_READ | PROT_WRITE,
 			      MAP_SHARED | MAP_NORESERVE, heap->trace_fd, 0);
 	if (mapped != MAP_FAILED) {
@@ -49,7 +50,8 @@ void sharc__trace_stop(sharc_heap *heap)
 	if (!heap->trace)
 		return;
 	munmap(heap->trace, file_size(heap));
-	close(heap->trace_fd);
+	if (sharc__is_still(heap->trace_fd, &heap->trace_id))
+		close(heap->trace_fd);
 	heap->trace = NULL;
 }
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Events, waiting for names, and ids. */
+#include <fcntl.h>
 #include <liburing.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -270,6 +272,41 @@ TEST(event_wait_ends_with_the_keeper, .once = true, .no_heap = true, .host = "ke
 	assert_true(is_readable(heap, -1));
 	assert_fails(sharc_events(heap, &event, 1, -1), EOWNERDEAD);
 	sharc_close(heap);
+}
+
+#define REUSED 16
+
+static void assert_untouched(int first)
+{
+	for (int fd = first; fd < first + REUSED; fd++) {
+		assert_int_equal(fcntl(fd, F_GETFD), 0);
+		assert_int_equal(poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0), 1);
+	}
+}
+
+TEST(event_and_trace_leave_alone_the_files_that_reuse_their_descriptors, .once = true,
+     .no_heap = true)
+{
+	struct sharc_event event;
+	struct child child;
+	int first = dup(STDERR_FILENO);
+
+	close(first);
+	setenv("SHARC_TRACE", "1", 1);
+	heap = open_heap(NULL, 0);
+	assert_quiet(heap);
+	/* The link has the lowest number.  It stays, so that a child gets the heap. */
+	closefrom(++first);
+	for (int fd = first; fd < first + REUSED; fd++)
+		assert_int_equal(eventfd(1, 0), fd);
+	if (in_child(&child)) {
+		assert_untouched(first);
+		_exit(0);
+	}
+	child_join(&child);
+	assert_fails(sharc_events(heap, &event, 1, 0), EBADF);
+	sharc_close(heap);
+	assert_untouched(first);
 }
 
 TEST(id_gives_its_object_or_nothing, .once = true)
