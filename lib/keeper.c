@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <spawn.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@
 #define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_CLOEXEC)
 #define PATIENCE_S 5
 #define RETRY_US 1000
+#define KNOCK_MS 1000
 
 static char program[PATH_MAX] = KEEPER_PATH;
 
@@ -166,6 +168,44 @@ int sharc__keeper_connect_path(const char *path)
 	struct sockaddr_un address;
 
 	return path_address(&address, path) ?: connect_to(&address, sizeof(address));
+}
+
+/* A socket of another type, listening or not, gives EPROTOTYPE and is not disturbed. */
+static bool is_unbound(const struct sockaddr_un *address)
+{
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool unbound;
+
+	if (fd < 0)
+		return false;
+	unbound = connect(fd, (const struct sockaddr *)address, sizeof(*address)) &&
+		  errno == ECONNREFUSED;
+	close(fd);
+	return unbound;
+}
+
+/* A keeper that has yet to notice the death of its last process does so, and unbinds. */
+static void knock(const struct sockaddr_un *address)
+{
+	int fd = socket(AF_UNIX, SOCKET_TYPE | SOCK_NONBLOCK, 0);
+
+	if (fd < 0)
+		return;
+	if (!connect(fd, (const struct sockaddr *)address, sizeof(*address)) &&
+	    !shutdown(fd, SHUT_WR))
+		TEMP_FAILURE_RETRY(
+			poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, KNOCK_MS));
+	close(fd);
+}
+
+bool sharc__keeper_path_is_stale(const char *path)
+{
+	struct sockaddr_un address;
+
+	if (path_address(&address, path))
+		return false;
+	knock(&address);
+	return is_unbound(&address);
 }
 
 int sharc__keeper_bind_path(const char *path)

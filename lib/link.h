@@ -103,6 +103,8 @@ int sharc__keeper_tell(struct link *link, unsigned int op, const struct sharc_cm
 /* A socket that is connected or bound to @path, or -errno. */
 int sharc__keeper_connect_path(const char *path);
 int sharc__keeper_bind_path(const char *path);
+/* Whether the socket that made the file at @path has been closed. */
+bool sharc__keeper_path_is_stale(const char *path);
 
 /* What the file at the path of one of the module's heaps has in it. */
 struct heap_file {

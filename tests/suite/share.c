@@ -2,7 +2,9 @@
 /* Reaching a heap as another user, or from other namespaces. */
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include "suite.h"
 
@@ -109,4 +111,54 @@ TEST(share_ends_with_the_heap, .once = true)
 	assert_fails(sharc_open_invitation(open(notes, O_RDONLY | O_CLOEXEC), &again), EINVAL);
 	assert_fails(sharc_open_invitation(-1, &again), EBADF);
 	assert_string_equal(shell(0, text("cat %s", notes)), "0123456789012345678901234567890\n");
+}
+
+TEST(share_spares_a_socket_that_is_in_use, .once = true)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	char *path = strcpy(address.sun_path, text("%s/service", suite.directory));
+	struct child child;
+
+	assert_return_code(bind(fd, (struct sockaddr *)&address, sizeof(address)), errno);
+	assert_fails(sharc_expose(heap, path, SHARC_NO_GROUP), EEXIST);
+	/* A service that never answers, and then one that hangs up. */
+	assert_return_code(listen(fd, 8), errno);
+	assert_fails(sharc_expose(heap, path, SHARC_NO_GROUP), EEXIST);
+	if (in_child(&child))
+		for (;;)
+			close(accept(fd, NULL, NULL));
+	assert_fails(sharc_expose(heap, path, SHARC_NO_GROUP), EEXIST);
+	child_kill(&child);
+}
+
+TEST(share_gives_a_stale_path_to_one_of_several_rivals, .once = true, .no_heap = true)
+{
+	char *path = text("%s/heap", suite.directory);
+	struct child rivals[3];
+
+	for (size_t round = 0; round < scaled(10, 500); round++) {
+		uint64_t winners = 0;
+
+		for (size_t i = 0; i < ARRAY_SIZE(rivals); i++) {
+			if (in_child(&rivals[i])) {
+				int error;
+
+				heap = open_heap(NULL, 0);
+				step(&rivals[i]);
+				error = sharc_expose(heap, path, SHARC_NO_GROUP);
+				assert_true(!error || error == -EEXIST);
+				post(&rivals[i], !error);
+				pause();
+			}
+			await(&rivals[i]);
+		}
+		for (size_t i = 0; i < ARRAY_SIZE(rivals); i++)
+			post(&rivals[i], 0);
+		for (size_t i = 0; i < ARRAY_SIZE(rivals); i++)
+			winners += await(&rivals[i]);
+		assert_int_equal(winners, 1);
+		for (size_t i = 0; i < ARRAY_SIZE(rivals); i++)
+			child_kill(&rivals[i]);
+	}
 }

@@ -78,7 +78,7 @@ extern struct keeper {
 /* main.c */
 int source_add(struct source *source);
 void source_close(struct source *source);
-/* Whether the heap has no reason left to exist.  If so, its name is free from now on. */
+/* Whether the heap has no reason left to exist.  If so, its name and paths are free from now on. */
 bool keeper_is_over(void);
 
 /* session.c */
@@ -93,6 +93,8 @@ void pass_credentials(int fd, int on);
 int listen_at_name(const char *name);
 /* Takes over @fd, a socket that is bound, unless it fails. */
 int listen_at_path(int fd);
+/* Frees the name and the paths. */
+void stop_listening(void);
 void serve_invitation(struct source *source);
 
 /* command.c */

@@ -9,6 +9,11 @@
 
 #define ACCEPT_PATIENCE_US 1000
 
+static struct path {
+	struct source listener;
+	struct path *next;
+} * paths;
+
 /*
  * True if the keeper is out of descriptors.  It has then closed its standard input, so
  * that one newcomer can be told so; left waiting, that would make the loop spin.
@@ -65,8 +70,13 @@ static int accept_shared(int listener)
 /* The permissions of the socket's file have let it in. */
 static void accept_invited(struct source *listener)
 {
-	bool full = make_room();
+	bool full;
 
+	/* Whoever connects may be asking whether the path is still in use. */
+	process_poll(false);
+	if (keeper_is_over())
+		return;
+	full = make_room();
 	welcome(accept_shared(listener->fd), INVITED, full);
 }
 
@@ -107,14 +117,23 @@ int listen_at_name(const char *name)
 
 int listen_at_path(int fd)
 {
-	struct source *listener = malloc(sizeof(*listener));
+	struct path *path = malloc(sizeof(*path));
 	int error;
 
-	if (!listener)
+	if (!path)
 		return -ENOMEM;
-	*listener = (struct source){ fd, .ready = accept_invited };
-	error = start_listening(listener);
+	*path = (struct path){ { fd, .ready = accept_invited }, paths };
+	error = start_listening(&path->listener);
 	if (error)
-		free(listener);
+		free(path);
+	else
+		paths = path;
 	return error;
+}
+
+void stop_listening(void)
+{
+	source_close(&keeper.listener);
+	for (struct path *path = paths; path; path = path->next)
+		source_close(&path->listener);
 }

@@ -42,7 +42,7 @@ bool keeper_is_over(void)
 	if (keeper.living || (keeper.heap.config.flags & SHARC_OPEN_PERSIST && keeper.created &&
 			      keeper.listener.fd >= 0))
 		return false;
-	source_close(&keeper.listener);
+	stop_listening();
 	return true;
 }
 

@@ -105,7 +105,8 @@ SHARC_API int sharc_open_invitation(int fd, sharc_heap **heap);
  *
  * Whoever may read and write the file may attach, from any namespace; on the
  * module they need /dev/sharc as well.  The file outlives the heap, as that of
- * a Unix socket does, and a later call replaces it.
+ * a Unix socket does, and a later call replaces it, as it does the file of any
+ * socket that has been closed.
  *
  * Return: 0; -EEXIST if @path is a live heap or some other file; -EPERM if the
  * caller is not in @group; or another -errno.
