@@ -301,14 +301,21 @@ static int keeper_open(struct link *link, struct sharc_cmd *cmd, struct descript
 	return error ? sharc__link_fail(link, error, "open on a keeper") : 0;
 }
 
+static bool is_invitation(int fd)
+{
+	struct sockaddr_un address = { 0 };
+
+	return !getsockname(fd, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) }) &&
+	       address.sun_family == AF_UNIX && !address.sun_path[0] &&
+	       !memcmp(address.sun_path + 1, WIRE_INVITATION, strlen(WIRE_INVITATION));
+}
+
 /* Many processes may hold an invitation, so the reply comes on a socket of the caller's own. */
 static int keeper_join(int invitation)
 {
 	struct wire_header header = { .op = SHARC_OP_JOIN };
-	int ends[2], type = 0, error;
+	int ends[2], error = is_invitation(invitation) ? make_pair(ends) : -EINVAL;
 
-	getsockopt(invitation, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
-	error = type == SOCK_SEQPACKET ? make_pair(ends) : -EINVAL;
 	if (error)
 		return error;
 	error = sharc__wire_send(invitation, &header, NULL, 0,

@@ -31,6 +31,9 @@ struct descriptors {
 	int fd[WIRE_DESCRIPTORS];
 };
 
+/* The abstract address of an invitation starts so.  It serves only to mark the socket. */
+#define WIRE_INVITATION "sharc-invitation/"
+
 /* The descriptor on which a new keeper finds its first client. */
 #define KEEPER_FIRST_CLIENT 3
 

@@ -162,3 +162,13 @@ TEST(share_gives_a_stale_path_to_one_of_several_rivals, .once = true, .no_heap =
 			child_kill(&rivals[i]);
 	}
 }
+
+TEST(share_refuses_a_socket_that_is_no_invitation, .once = true, .no_heap = true, .timeout = 30)
+{
+	int ends[2];
+	char byte;
+
+	assert_return_code(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), errno);
+	assert_fails(sharc_open_invitation(ends[0], &heap), EINVAL);
+	assert_int_equal(recv(ends[1], &byte, 1, MSG_DONTWAIT), -1);
+}

@@ -97,6 +97,18 @@ static int op_fork(struct call *call)
 	return process_fork(call->session->process, child);
 }
 
+static int op_invite(struct call *call)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	socklen_t length = offsetof(struct sockaddr_un, sun_path) + 1;
+	unsigned long long random;
+
+	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0 || !add_pair(call, INVITATION))
+		return -ENOMEM;
+	length += sprintf(address.sun_path + 1, WIRE_INVITATION "%016llx", random);
+	return bind(call->given, (struct sockaddr *)&address, length) ? -errno : 0;
+}
+
 static int op_expose(struct call *call)
 {
 	int error = call->in.count == 1 ? listen_at_path(call->in.fd[0]) : -EINVAL;
@@ -131,7 +143,7 @@ static int run_for_client(struct call *call)
 		process_poll(false);
 		return 0;
 	case SHARC_OP_INVITE:
-		return add_pair(call, INVITATION) ? 0 : -ENOMEM;
+		return op_invite(call);
 	case SHARC_OP_EXPOSE:
 		return op_expose(call);
 	case SHARC_OP_NOTIFY:
