@@ -27,6 +27,7 @@ struct watch {
 	sharc_queue *queue;
 	int next; /* the index after it, in the list that it is on; 0 ends a list */
 	bool listed;
+	bool armed; /* the host has it, or its notice */
 };
 
 struct events {
@@ -239,7 +240,7 @@ static int add_watch(sharc_heap *heap, unsigned int type, void *context, sharc_q
 
 	if (result > 0) {
 		watch = &heap->events->watches[result];
-		*watch = (struct watch){ watch->number, type, context, .queue = queue };
+		*watch = (struct watch){ watch->number, type, context, queue, .armed = cmd };
 		if (!cmd) {
 			list_watch(heap->events, result);
 			eventfd_write(heap->events->fd, SIGNAL_OWN);
@@ -296,7 +297,7 @@ int sharc_unwatch(sharc_heap *heap, int number)
 	sharc_queue *queue = watch ? watch->queue : NULL;
 
 	if (watch) {
-		if (!watch->listed)
+		if (watch->armed)
 			sharc__call(heap, SHARC_OP_WATCH, &cmd);
 		end_watch(heap->events, watch);
 	}
@@ -329,8 +330,10 @@ static void take_notice(struct events *events, struct sharc_notice notice, struc
 	} else if ((watch = find_watch(events, notice.number)) && !watch->queue) {
 		yield_event(harvest, watch->type, 0, watch->context);
 		end_watch(events, watch);
-	} else if (watch && !watch->listed) {
-		list_watch(events, watch - events->watches);
+	} else if (watch) {
+		watch->armed = false;
+		if (!watch->listed)
+			list_watch(events, watch - events->watches);
 	}
 }
 
@@ -351,7 +354,7 @@ static int take_notices(sharc_heap *heap, struct harvest *harvest)
  * Gives 1 if the queue is ready, and else leaves the watch with the host.  The flag
  * comes after the watch, so that whoever clears the flag fires the watch.
  */
-static int ready_or_arm(sharc_heap *heap, const struct watch *watch)
+static int ready_or_arm(sharc_heap *heap, struct watch *watch)
 {
 	bool receiving = watch->type == SHARC_EVENT_READABLE;
 	struct sharc_cmd cmd = { .flags = SHARC_WATCH_WORD, .thread = watch->number };
@@ -364,6 +367,7 @@ static int ready_or_arm(sharc_heap *heap, const struct watch *watch)
 	cmd.object = offset_in(heap, queue);
 	cmd.key = offset_in(heap, &place.cell->state);
 	cmd.value = place.seen.state;
+	watch->armed = true;
 	error = sharc__request(heap, SHARC_OP_WATCH, &cmd, "watch a queue");
 	__atomic_or_fetch(receiving ? &queue->readable : &queue->writable, WATCHERS,
 			  __ATOMIC_SEQ_CST);

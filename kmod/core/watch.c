@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Watches and notices.  A watch is a binding, anchored to what it waits for; when
- * it fires it moves to its client's other list, so no notice needs memory.
+ * it fires it moves to its client's other list, so no notice needs memory.  It
+ * keeps its key until the notice is read, so that it can still be cancelled.
  *
  * Whoever changes a watched word signals it, unless it is killed or stopped
  * first.  For that case the host looks at the words itself, now and then.
@@ -14,8 +15,8 @@ struct watch {
 	struct watch *next;
 	struct watch **link;
 	struct client *client;
-	struct binding *binding; /* NULL once it has fired */
-	u64 word; /* or 0 */
+	struct binding *binding; /* without an anchor once it has fired */
+	u64 word; /* or 0, as it is once it has fired */
 	u64 expected;
 	u32 number;
 };
@@ -34,16 +35,14 @@ static void unlist(struct heap *heap, struct watch *watch)
 	*watch->link = watch->next;
 	if (watch->next)
 		watch->next->link = watch->link;
-	if (watch->binding) {
-		heap->word_watches -= !!watch->word;
-		binding_remove(heap, watch->binding);
-		watch->binding = NULL;
-	}
+	heap->word_watches -= !!watch->word;
+	watch->word = 0;
 }
 
 static void discard(struct heap *heap, struct watch *watch)
 {
 	unlist(heap, watch);
+	binding_remove(heap, watch->binding);
 	host_free(heap, watch, sizeof(*watch));
 }
 
@@ -57,6 +56,7 @@ void watch_fire(struct heap *heap, struct binding *binding)
 	struct watch *watch = watch_of(binding);
 
 	unlist(heap, watch);
+	binding_anchor(heap, binding, 0);
 	push(&watch->client->fired, watch);
 	host_notify(watch->client);
 }

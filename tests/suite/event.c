@@ -175,6 +175,22 @@ TEST(event_reports_the_death_of_an_object, .once = true)
 	assert_fails(sharc_watch(sharc_int(1, NULL), SHARC_EVENT_DEATH, NULL), EINVAL);
 }
 
+TEST(event_of_an_ended_watch_never_reaches_a_later_one, .once = true)
+{
+	struct node *dead = new_node(heap), *live = new_node(heap);
+	int first = watch(dead, SHARC_EVENT_DEATH, NULL), number;
+
+	sharc_release(dead);
+	assert_ok(sharc_sync(heap));
+	assert_ok(sharc_check(heap));
+	assert_ok(sharc_unwatch(heap, first));
+	while ((number = watch(live, SHARC_EVENT_DEATH, NULL)) != first)
+		assert_ok(sharc_unwatch(heap, number));
+	assert_quiet(heap);
+	sharc_release(live);
+	assert_event(heap, SHARC_EVENT_DEATH, NULL);
+}
+
 TEST(event_reports_peers, .once = true)
 {
 	struct sharc_event event;
