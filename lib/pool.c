@@ -170,13 +170,6 @@ static void set_up(void)
 	have_exit_key = !pthread_key_create(&exit_key, thread_exit);
 }
 
-/* After dlclose() there is no thread_exit() to call. */
-__attribute__((destructor)) static void tear_down(void)
-{
-	if (have_exit_key)
-		pthread_key_delete(exit_key);
-}
-
 static void watch_thread(void)
 {
 	if (pools.watched)
