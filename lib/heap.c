@@ -102,6 +102,7 @@ static int set_up(sharc_heap *heap, const struct descriptors *fds)
 static int attach(const struct address *address, unsigned int flags,
 		  const struct sharc_options *options, sharc_heap **result)
 {
+	static u64 births;
 	struct descriptors fds = { 0 };
 	sharc_heap *heap;
 	int error;
@@ -111,6 +112,7 @@ static int attach(const struct address *address, unsigned int flags,
 	heap = calloc(1, sizeof(*heap));
 	if (!heap)
 		return sharc__fail(ENOMEM, "no memory for a heap's handle");
+	heap->birth = ++births;
 	heap->link.config.max_bytes = options->max_bytes;
 	heap->link.config.rc_bits = options->inline_rc_bits;
 	heap->link.config.stripes = options->stripes;

@@ -72,6 +72,7 @@ struct sharc_heap {
 	u32 rc_shift;
 	u32 page_size;
 	u32 id; /* this process, in isa words */
+	u64 birth; /* greater for a heap that this process opened later */
 	bool exact; /* keep no spare units */
 	bool hooked; /* some class has hooks */
 	bool attentive; /* @hooked or @trace: the long way sees every call */

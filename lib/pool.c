@@ -6,6 +6,10 @@
  *
  * A release can run a finalizer, which can use the pools.  So an entry leaves
  * the stack before its release, and no pointer to a page is kept across one.
+ *
+ * Closing a heap drops the references that the pools had in it, but leaves their
+ * entries, and a later heap may get its address.  So each thread knows the birth
+ * of the newest heap that it has entries for, and a newer heap is not theirs.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -23,6 +27,7 @@
 #define PAGE_MAGIC "sharc pool page"
 
 #define BOUNDARY UINT64_C(0)
+#define DROPPED UINT64_C(1) /* an address in no heap */
 #define SCRIBBLE UINT64_C(0xa3a3a3a3a3a3a3a3)
 /* Linux maps nothing above 48 bits unless asked to.  The rest count further releases. */
 #define REPEAT_SHIFT 48
@@ -45,6 +50,7 @@ _Static_assert(sizeof(struct page) == PAGE_BYTES, "a pool page fills its allocat
 static __thread struct pools {
 	struct page *hot; /* the top of the stack; later pages are empty */
 	void *parked; /* a returned reference that the caller may yet claim */
+	uint64_t newest; /* no entry is for a heap with a later birth */
 	size_t open; /* pools pushed and not popped */
 	bool pageless; /* the first pool is open, and its token is this flag's address */
 	bool watched; /* the thread's exit will drain the stack */
@@ -76,10 +82,15 @@ static size_t position(const struct page *page, const uint64_t *entry)
 	return (size_t)page->depth * PAGE_ENTRIES + (entry - page->entries);
 }
 
+static bool has_header(const struct page *page)
+{
+	return !memcmp(page->magic, PAGE_MAGIC, sizeof(page->magic)) &&
+	       pthread_equal(page->thread, pthread_self()) && used(page) <= PAGE_ENTRIES;
+}
+
 static bool is_sound(const struct page *page, const char *operation)
 {
-	if (!memcmp(page->magic, PAGE_MAGIC, sizeof(page->magic)) &&
-	    pthread_equal(page->thread, pthread_self()) && used(page) <= PAGE_ENTRIES)
+	if (has_header(page))
 		return true;
 	sharc__misuse(operation, NULL, "the header of a pool page is damaged");
 	return false;
@@ -97,11 +108,43 @@ static void free_pages(struct page *page)
 	}
 }
 
-/* Closing a heap has dropped the references that the pools had in it. */
+/* Whether the heap of an entry's object, or of the parked one, is still open. */
+static bool is_held(const void *object)
+{
+	const sharc_heap *heap = heap_of(object);
+
+	return heap && heap->birth <= pools.newest;
+}
+
 static void release(void *object)
 {
-	if (sharc_heap_of(object))
+	if (is_held(object))
 		sharc_release(object);
+}
+
+/* The lock keeps another thread from freeing a heap that is being looked at. */
+static void drop_closed(void)
+{
+	pthread_mutex_lock(&sharc__lock);
+	if (!is_held(pools.parked))
+		pools.parked = NULL;
+	for (struct page *page = pools.hot; page && has_header(page); page = page->parent)
+		for (uint64_t *at = page->entries; at < page->next; at++)
+			if (*at != BOUNDARY && !is_held(object_of(*at)))
+				*at = DROPPED;
+	pthread_mutex_unlock(&sharc__lock);
+}
+
+/* Comes before @object is parked or gets an entry. */
+static void admit(const void *object)
+{
+	uint64_t birth = heap_of(object)->birth;
+
+	if (birth <= pools.newest)
+		return;
+	if (pools.hot || pools.parked)
+		drop_closed();
+	pools.newest = birth;
 }
 
 /* Undoes everything from position @stop up, including what its releases add. */
@@ -282,6 +325,7 @@ static bool is_hooked(const void *object)
 void *sharc_default_autorelease(void *object)
 {
 	if (is_counted(object)) {
+		admit(object);
 		unpark();
 		add(object);
 	}
@@ -294,6 +338,7 @@ void *sharc_autorelease(void *object)
 		return object;
 	if (is_hooked(object))
 		return sharc__hooks(object)->autorelease(object);
+	admit(object);
 	unpark();
 	add(object);
 	return object;
@@ -306,6 +351,7 @@ void *sharc_autorelease_return(void *object)
 	if (is_hooked(object))
 		return sharc__hooks(object)->autorelease(object);
 	watch_thread();
+	admit(object);
 	unpark();
 	pools.parked = object;
 	return object;
@@ -313,7 +359,9 @@ void *sharc_autorelease_return(void *object)
 
 void *sharc_claim_return(void *object)
 {
-	return object == pools.parked ? SHARC_STEAL(pools.parked) : sharc_retain(object);
+	if (object == pools.parked && is_held(object))
+		return SHARC_STEAL(pools.parked);
+	return sharc_retain(object);
 }
 
 void *sharc_discard_return(void *object)
@@ -415,7 +463,7 @@ void sharc_pool_pop(void *token)
 
 static void dump_object(const void *object, uint64_t releases, FILE *out)
 {
-	const sharc_class *cls = sharc_heap_of(object) ? sharc_class_of(object) : NULL;
+	const sharc_class *cls = is_held(object) ? sharc_class_of(object) : NULL;
 	const char *name = cls ? sharc_class_name(cls) : "?";
 
 	fprintf(out, "    %p ", object);

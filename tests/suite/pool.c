@@ -418,3 +418,39 @@ TEST(pool_debug_gives_each_pool_its_own_page, .once = true)
 	sharc_pool_pop(outer);
 	assert_string_equal(dump(), "open pools: 0\n");
 }
+
+/* Opens heaps until the first object of one has the address @wanted, or any if that is NULL. */
+static void *first_object_at(const void *wanted)
+{
+	for (int tries = 0; tries < 200; tries++) {
+		sharc_heap *heap = open_heap(NULL, 0);
+		void *object = must(sharc_alloc(heap, 32, 0));
+
+		if (!wanted || object == wanted)
+			return object;
+		sharc_close(heap);
+	}
+	fail_msg("no heap came to be at %p", wanted);
+	return NULL;
+}
+
+TEST(pool_entry_of_a_closed_heap_spares_a_later_heap_at_its_address, .once = true, .no_heap = true,
+     .options.max_bytes = MiB, .timeout = 600)
+{
+	void *object = first_object_at(NULL);
+
+	for (int autoreleases = 0; autoreleases < 2; autoreleases++) {
+		void *pool = sharc_pool_push();
+
+		sharc_autorelease(sharc_retain(object));
+		sharc_autorelease_return(object);
+		sharc_close(sharc_heap_of(object));
+		object = first_object_at(object);
+		sharc_release(sharc_claim_return(object));
+		if (autoreleases)
+			sharc_autorelease(sharc_retain(object));
+		sharc_pool_pop(pool);
+		assert_count(object, 1);
+	}
+	sharc_close(sharc_heap_of(object));
+}
