@@ -141,7 +141,7 @@ static int check_owner(const sharc_heap *heap, const void *owner)
 
 int sharc_associate(sharc_heap *heap, void *owner, uint64_t key, void *value, unsigned int policy)
 {
-	unsigned int flags = policy & SHARC_SYSTEM ? ASSOC_SYSTEM : 0;
+	unsigned int flags = policy & SHARC_SYSTEM ? SHARC_BIND_SYSTEM : 0;
 	SHARC_AUTO void *held = NULL;
 	int err = check_owner(heap, owner);
 
@@ -149,7 +149,7 @@ int sharc_associate(sharc_heap *heap, void *owner, uint64_t key, void *value, un
 		return err;
 	policy &= ~SHARC_SYSTEM;
 	if (policy == SHARC_ASSIGN)
-		return sharc__associate_in(heap, owner, key, value, flags | ASSOC_UNOWNED);
+		return sharc__associate_in(heap, owner, key, value, flags | SHARC_BIND_UNOWNED);
 	if (policy & SHARC_ATOMIC)
 		flags |= ASSOC_ATOMIC;
 	return hold(value, policy, heap, &held) ?:
@@ -166,7 +166,7 @@ void *sharc_get_associated(sharc_heap *heap, const void *owner, uint64_t key)
 	value = sharc__associated(heap, owner, key, &flags);
 	if (flags & ASSOC_ATOMIC)
 		return sharc_autorelease(value);
-	if (!(flags & ASSOC_UNOWNED))
+	if (!(flags & SHARC_BIND_UNOWNED))
 		sharc_release(value);
 	return value;
 }
