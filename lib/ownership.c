@@ -165,9 +165,10 @@ void *sharc_get_associated(sharc_heap *heap, const void *owner, uint64_t key)
 		return NULL;
 	value = sharc__associated(heap, owner, key, &flags);
 	if (flags & ASSOC_ATOMIC)
-		return sharc_autorelease(value);
+		sharc_autorelease(sharc_retain(value));
+	/* The host's reference did not come through the retain hook. */
 	if (!(flags & SHARC_BIND_UNOWNED))
-		sharc_release(value);
+		sharc_default_release(value);
 	return value;
 }
 

@@ -92,6 +92,23 @@ TEST(hooks_are_not_called_for_fields_names_or_other_classes, .once = true)
 	assert_int_equal(finalized, 1);
 }
 
+TEST(hooks_are_balanced_by_reading_an_association, .once = true)
+{
+	struct node *node = must(sharc_new(hooked_class(heap, counting))), *owner = new_node(heap);
+
+	for (unsigned int atomic = 0; atomic < 2; atomic++) {
+		void *pool = sharc_pool_push();
+
+		assert_ok(sharc_associate(heap, owner, 1, node,
+					  SHARC_RETAIN | atomic * SHARC_ATOMIC));
+		assert_ptr_equal(sharc_get_associated(heap, owner, 1), node);
+		sharc_pool_pop(pool);
+		assert_int_equal(releases, retains);
+	}
+	sharc_release(owner);
+	sharc_release(node);
+}
+
 TEST(hooks_belong_to_the_process_that_gave_them, .once = true)
 {
 	struct node *node = must(sharc_new(hooked_class(heap, counting)));
