@@ -96,7 +96,7 @@ void sharc_assign(void **variable, void *value)
 int sharc_weak_init(sharc_weak *weak, void *value)
 {
 	/* A field never holds garbage, and the host may have its bits registered. */
-	if (!sharc_heap_of(weak))
+	if (weak && !sharc_heap_of(weak))
 		weak->bits = 0;
 	return sharc_weak_store(weak, value);
 }
@@ -112,7 +112,7 @@ int sharc_weak_move(sharc_weak *to, sharc_weak *from)
 {
 	if (to == from)
 		return 0;
-	if (sharc_heap_of(to) || sharc_heap_of(from))
+	if (!to || sharc_heap_of(to) || sharc_heap_of(from))
 		return sharc_weak_copy(to, from) ?: sharc_weak_store(from, NULL);
 	/* A variable owns a cell in the heap, and nothing knows the variable's address. */
 	*to = *from;

@@ -200,6 +200,15 @@ TEST(ownership_scoped_variables_end_with_their_scope)
 	assert_int_equal(stats_of(heap).weak_entries, 0);
 }
 
+TEST(ownership_weak_init_refuses_null_as_a_store_does, .once = true, .no_heap = true)
+{
+	sharc_weak empty = { 0 };
+
+	assert_fails(sharc_weak_init(NULL, NULL), EFAULT);
+	assert_fails(sharc_weak_copy(NULL, &empty), EFAULT);
+	assert_fails(sharc_weak_move(NULL, &empty), EFAULT);
+}
+
 TEST(ownership_weak_init_copy_and_move_between_variables_and_fields)
 {
 	/* Bit 0: the source is a field.  Bit 1: the destination is.  Bit 2: move. */
