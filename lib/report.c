@@ -8,6 +8,7 @@
 
 #define RAW_SIZE 1024
 #define LINE_SIZE 2048
+#define JOURNAL_TEXT_SIZE sizeof((struct sharc_log_entry){ 0 }.text)
 
 static sharc_misuse_handler misuse_handler;
 static sharc_log_handler log_handler;
@@ -97,7 +98,7 @@ static void tell_host(sharc_heap *heap, const void *object, const char *line)
 	struct sharc_cmd cmd = {
 		.object = offset_in(heap, object),
 		.data = (uintptr_t)line,
-		.size = strnlen(line, SHARC_NAME_MAX),
+		.size = strnlen(line, JOURNAL_TEXT_SIZE - 1),
 	};
 
 	sharc__call(heap, SHARC_OP_REPORT, &cmd);
@@ -117,10 +118,10 @@ int sharc__misuse(const char *operation, const void *object, const char *cause)
 		print_line(line, "%s: %s", operation, cause);
 	if (heap)
 		tell_host(heap, object, line);
-	if (heap && sharc__trace_last_release(heap, object, earlier, sizeof(earlier))) {
+	if (heap && sharc__trace_last_release(heap, object, earlier, JOURNAL_TEXT_SIZE))
 		tell_host(heap, object, earlier);
+	if (heap && sharc__trace_last_release(heap, object, earlier, sizeof(earlier)))
 		print_line(line, "%s; %s", line, earlier);
-	}
 	if (!handler) {
 		fprintf(stderr, "sharc: %s\n", line);
 		abort();

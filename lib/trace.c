@@ -132,6 +132,16 @@ void sharc__trace(sharc_heap *heap, const void *object, enum trace_kind kind)
 	pthread_mutex_unlock(&sharc__trace_lock);
 }
 
+/* If it does not fit, the start of the path is what goes. */
+static void print_place(char *text, size_t size, const char *path, unsigned long address)
+{
+	size_t needed = snprintf(text, size, TRACE_EARLIER "%s+%#lx", path, address) + 1;
+
+	if (needed > size)
+		snprintf(text, size, TRACE_EARLIER "...%s+%#lx",
+			 path + (needed - size) + strlen("..."), address);
+}
+
 bool sharc__trace_last_release(sharc_heap *heap, const void *object, char *text, size_t size)
 {
 	char program[PATH_MAX] = "";
@@ -149,7 +159,7 @@ bool sharc__trace_last_release(sharc_heap *heap, const void *object, char *text,
 	    readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
 		return false;
 	/* A return address is one past the call. */
-	snprintf(text, size, TRACE_EARLIER "%s+%#lx", *image->l_name ? image->l_name : program,
-		 (unsigned long)(site.frames[0] - 1 - image->l_addr));
+	print_place(text, size, *image->l_name ? image->l_name : program,
+		    site.frames[0] - 1 - image->l_addr);
 	return true;
 }

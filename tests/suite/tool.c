@@ -255,3 +255,15 @@ TEST(tool_doctor_names_the_host_or_the_fix, .once = true, .no_heap = true)
 	assert_contains(shell(1, text("SHARC_HOST=keeper SHARC_KEEPER=/missing %s", doctor)),
 			"unset SHARC_KEEPER");
 }
+
+TEST(tool_log_keeps_the_address_of_a_release_in_a_program_with_a_long_path, .once = true)
+{
+	char *program = text("%s/%0200d-end", suite.directory, 0), *place;
+
+	shell(0, text("cp '%s' %s", built("tests/suite-overrelease"), program));
+	place = shell(0, text("! SHARC_TRACE=1 LD_LIBRARY_PATH='%s' %s %s", built("lib"), program,
+			      suite.name));
+	assert_contains(place, program);
+	place = must(strstr(place, "-end+0x"));
+	assert_contains(tool(0, "log", ""), strsep(&place, "\n"));
+}
