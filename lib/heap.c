@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "gate.h"
+#include "switch.h"
 
 #define SYNC_PATIENCE_MS 1000
 
@@ -50,13 +51,6 @@ void sharc__set_id(sharc_heap *heap, u32 id)
 		heap->zombies ? ~0ULL : sharc_isa_with_owner(ISA_INLINE | heap->rc_one, id);
 	pthread_mutex_init(&heap->adopt_lock, NULL);
 	sharc__refresh_classes(heap);
-}
-
-static bool is_switched_on(const char *variable)
-{
-	const char *value = secure_getenv(variable);
-
-	return value && *value && strcmp(value, "0");
 }
 
 static void detach(sharc_heap *heap)

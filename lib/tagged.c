@@ -7,6 +7,7 @@
 
 #include "internal.h"
 #include "values.h"
+#include "switch.h"
 
 uint64_t sharc__obfuscator;
 uint64_t sharc_tagged_zero;
@@ -24,11 +25,10 @@ static const char *names[SHARC_TAG_EXTENDED_MAX + 1] = {
 /* The priority puts this before a program's own constructors in a static link. */
 __attribute__((constructor(101))) static void choose_obfuscator(void)
 {
-	const char *off = secure_getenv("SHARC_NO_OBFUSCATION");
 	uint64_t word = 0;
 
 	/* Early in boot there may be no entropy yet; then the load address has to do. */
-	if ((!off || strcmp(off, "1") != 0) &&
+	if (!is_switched_on("SHARC_NO_OBFUSCATION") &&
 	    getrandom(&word, sizeof(word), GRND_NONBLOCK) != sizeof(word))
 		word = sharc__hash_bytes((uintptr_t)&live, "sharc", 5);
 	live.obfuscator = sharc__obfuscator = word & ~TAGGED_MARKER;

@@ -132,6 +132,10 @@ TEST(tag_obfuscator_differs_by_process_and_can_be_turned_off, .once = true, .no_
 	assert_true(strtoull(first, NULL, 16) >> 63);
 	assert_string_equal(shell(0, text("SHARC_NO_OBFUSCATION=1 '%s'", program)),
 			    "0xb000000000000072\n");
+	assert_string_equal(shell(0, text("SHARC_NO_OBFUSCATION=yes '%s'", program)),
+			    "0xb000000000000072\n");
+	assert_string_not_equal(shell(0, text("SHARC_NO_OBFUSCATION=0 '%s'", program)),
+				"0xb000000000000072\n");
 }
 
 TEST(tag_extended_payload_is_truncated_and_extended, .once = true, .no_heap = true)
