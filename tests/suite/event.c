@@ -88,7 +88,7 @@ TEST(event_ready_queues_take_turns, .once = true)
 
 	for (int i = 0; i < 3; i++) {
 		queues[i] = must(sharc_queue_new(heap, 1, 0));
-		watches[i] = watch(queues[i], SHARC_EVENT_READABLE, queues[i]);
+		watches[i] = watch(queues[i], SHARC_EVENT_READABLE, &watches[i]);
 		sharc_release(queues[i]);
 	}
 	assert_quiet(heap);
@@ -98,11 +98,12 @@ TEST(event_ready_queues_take_turns, .once = true)
 	for (int i = 0; i < 3; i++)
 		next_event(heap);
 	for (int round = 0; round < 3; round++) {
-		uintptr_t seen = 0;
+		int turns[3] = { 0 };
 
 		for (int i = 0; i < 3; i++)
-			seen += (uintptr_t)next_event(heap).context - (uintptr_t)queues[i];
-		assert_int_equal(seen, 0);
+			turns[(int *)next_event(heap).context - watches]++;
+		for (int i = 0; i < 3; i++)
+			assert_int_equal(turns[i], 1);
 	}
 	for (int i = 0; i < 3; i++)
 		assert_ok(sharc_unwatch(heap, watches[i]));

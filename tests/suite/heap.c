@@ -140,8 +140,7 @@ TEST(heap_structs_can_grow, .once = true)
 	assert_ok(sharc_open_sized(sizeof(options), NULL, 0, &options.known, &other));
 	sharc_close(other);
 	options.future = 1;
-	assert_in_range(-sharc_open_sized(sizeof(options), NULL, 0, &options.known, &other), 1,
-			4095);
+	assert_fails(sharc_open_sized(sizeof(options), NULL, 0, &options.known, &other), E2BIG);
 
 	assert_ok(sharc_stats_sized(sizeof(stats), heap, &stats.known));
 	assert_int_equal(stats.known.processes, 1);

@@ -70,21 +70,30 @@ TEST(hostile_client_cannot_make_the_tables_writable, .once = true)
 {
 	size_t size, page = getpagesize();
 	char *tables = find_tables(&size), before[16];
-	int memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC), file;
+	int memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
 
-	memcpy(before, tables, sizeof(before));
+	assert_return_code(memory, errno);
+	assert_int_equal(pread(memory, before, sizeof(before), (off_t)tables), sizeof(before));
 	assert_int_equal(mprotect(tables, page, PROT_READ | PROT_WRITE), -1);
 	assert_int_equal(madvise(tables, page, MADV_REMOVE), -1);
 	assert_int_equal(pwrite(memory, "x", 1, (off_t)tables), -1);
-	file = open(text("/proc/self/map_files/%lx-%lx", (long)tables, (long)tables + size),
-		    O_RDWR | O_CLOEXEC);
-	assert_int_equal(write(file, "x", 1), -1);
-	assert_int_equal(ftruncate(file, 0), -1);
-	assert_ptr_equal(mmap(NULL, page, PROT_WRITE, MAP_SHARED, file, 0), MAP_FAILED);
 	remap_file_pages(tables, page, 0,
 			 strcmp(suite.host, "keeper") ? SHARC_MAP_TABLES / page : 0, 0);
 	assert_int_equal(mprotect(tables, page, PROT_READ | PROT_WRITE), -1);
 	assert_memory_equal(tables, before, sizeof(before));
+}
+
+TEST(hostile_client_cannot_write_to_the_file_of_the_tables, .once = true, .needs = has_root)
+{
+	size_t size;
+	char *tables = find_tables(&size);
+	int file = open(text("/proc/self/map_files/%lx-%lx", (long)tables, (long)tables + size),
+			O_RDWR | O_CLOEXEC);
+
+	assert_return_code(file, errno);
+	assert_int_equal(write(file, "x", 1), -1);
+	assert_int_equal(ftruncate(file, 0), -1);
+	assert_ptr_equal(mmap(NULL, getpagesize(), PROT_WRITE, MAP_SHARED, file, 0), MAP_FAILED);
 }
 
 TEST(hostile_client_cannot_block_the_host_on_its_eventfd, .once = true, .timeout = 30)

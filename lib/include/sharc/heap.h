@@ -68,7 +68,8 @@ struct sharc_stats {
  * another version of sharc; -ENODEV if the chosen host is not there; -EACCES
  * if the device or the keeper's address belongs to someone else, or might, as
  * in a user namespace that does not map the caller; -EDQUOT at a limit on heaps
- * or processes.
+ * or processes; -E2BIG if @options sets a member that this version of the
+ * library does not have.
  */
 SHARC_API int sharc_open(const char *name, unsigned int flags, const struct sharc_options *options,
 			 sharc_heap **heap);
