@@ -156,6 +156,23 @@ static void run_isolated(void **state)
 		fail_msg("%s: %s", run->label, problem);
 }
 
+/* The module runs in a guest, which is built to have these. */
+static bool is_promised(bool (*need)(void))
+{
+	return !strcmp(suite.host, "module") &&
+	       (need == has_root || need == has_namespaces || need == has_root_and_namespaces ||
+		need == has_io_uring);
+}
+
+static void run_lacking(void **state)
+{
+	const struct run *run = *state;
+
+	if (is_promised(run->test->needs))
+		fail_msg("%s: the guest lacks what it needs", run->label);
+	skip();
+}
+
 static size_t parse_widths(char *list, unsigned int *widths)
 {
 	size_t n = 0;
@@ -197,34 +214,35 @@ static int run_suite(const char *filter, const unsigned int *widths, size_t n_wi
 {
 	struct CMUnitTest *units = calloc(n_tests * n_widths, sizeof(*units));
 	struct run *runs = calloc(n_tests * n_widths, sizeof(*runs));
-	int n = 0, failed;
+	int n = 0, skipped = 0, failed;
 
 	if (!units || !runs)
 		err(1, "cannot list the tests");
 	for (size_t i = 0; i < n_widths; i++) {
 		for (const struct test *test = tests; test; test = test->next) {
 			struct run *run = &runs[n];
+			bool lacking;
 
 			if (fnmatch(filter, test->name, 0) || (test->once && i) ||
 			    (test->host && strcmp(test->host, suite.host) != 0))
 				continue;
-			if (test->needs && !test->needs()) {
-				printf("not run, as this machine does not allow it: %s\n",
-				       test->name);
-				continue;
-			}
+			lacking = test->needs && !test->needs();
+			skipped += lacking && !is_promised(test->needs);
 			run->test = test;
 			run->bits = widths[i];
 			snprintf(run->label, sizeof(run->label), "%s/%u", test->name, run->bits);
 			units[n++] = (struct CMUnitTest){ .name = run->label,
-							  .test_func = run_isolated,
+							  .test_func = lacking ? run_lacking :
+										 run_isolated,
 							  .initial_state = run };
 		}
 	}
 	if (!n)
 		errx(2, "no test matches %s", filter);
 	failed = _cmocka_run_group_tests(suite.host, units, n, NULL, NULL);
-	printf("%d passed, %d failed\n", n - failed, failed);
+	if (skipped)
+		printf("%d skipped, as this machine does not allow them\n", skipped);
+	printf("%d passed, %d failed\n", n - skipped - failed, failed);
 	free(units);
 	free(runs);
 	return failed != 0;

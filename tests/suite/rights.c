@@ -44,6 +44,11 @@ bool has_namespaces(void)
 	return waitpid(pid, &status, 0) == pid && !status;
 }
 
+bool has_root_and_namespaces(void)
+{
+	return has_root() && has_namespaces();
+}
+
 bool has_io_uring(void)
 {
 	struct io_uring ring;

@@ -41,7 +41,7 @@ struct test {
 	const char *name;
 	void (*run)(sharc_heap *heap);
 	const char *host; /* "keeper" or "module": the test exists on that host only */
-	bool (*needs)(void); /* if false, the test is reported as not run, and is not counted */
+	bool (*needs)(void); /* if false, the test is skipped; but see is_promised() */
 	bool once; /* independent of the inline bits: runs with the first width only */
 	bool no_heap; /* `heap` is NULL, and suite.name is free */
 	unsigned int timeout; /* seconds; default 120, and 20 times that if thorough */
@@ -186,6 +186,7 @@ uint64_t now_ms(void);
 /* For .needs. */
 bool has_root(void);
 bool has_namespaces(void);
+bool has_root_and_namespaces(void);
 bool has_io_uring(void);
 /* unshare(), by way of a user namespace if this is not root. */
 void enter_namespaces(int flags);

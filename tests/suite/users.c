@@ -32,11 +32,6 @@ static int abstract_socket(const char *name, typeof(connect) *attach)
 	return fd;
 }
 
-static bool has_root_and_namespaces(void)
-{
-	return has_root() && has_namespaces();
-}
-
 /* The build directory may be closed to the other user. */
 static void copy_keeper(void)
 {
