@@ -25,10 +25,11 @@ struct session *session_add(int fd, enum role role)
 	struct session *session = malloc(sizeof(*session));
 
 	if (session) {
-		*session = (struct session){ { fd, .ready = role == INVITATION ? serve_invitation :
-										 serve },
-					     role,
-					     .may_unlink = role == FIRST || role == BY_NAME };
+		*session = (struct session){
+			.source = { fd, .ready = role == INVITATION ? serve_invitation : serve },
+			.role = role,
+			.may_unlink = role == FIRST || role == BY_NAME,
+		};
 		if (!source_add(&session->source))
 			return session;
 	}
