@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Users are kept apart. */
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -156,4 +157,35 @@ TEST(users_without_a_mapping_are_not_taken_for_each_other, .once = true, .host =
 	child_join(&stranger);
 	post(&owner, 0);
 	child_join(&owner);
+}
+
+/* Unless it is root, a process cannot send a descriptor while more than its limit are in flight. */
+TEST(users_keep_their_session_when_a_reply_cannot_be_sent, .once = true, .host = "keeper",
+     .no_heap = true, .needs = has_root)
+{
+	union {
+		struct cmsghdr rights;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control = { .rights = { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
+	const struct msghdr message = { .msg_control = &control,
+					.msg_controllen = sizeof(control) };
+	const struct rlimit limit = { 32, 32 };
+	struct child child;
+	int ends[2];
+
+	copy_keeper();
+	if (in_child(&child)) {
+		become_another_user();
+		heap = open_heap(NULL, 0);
+		assert_return_code(prlimit(find_keeper(), RLIMIT_NOFILE, &limit, NULL), errno);
+		assert_return_code(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends),
+				   errno);
+		memcpy(CMSG_DATA(&control.rights), &child.fd, sizeof(int));
+		for (rlim_t i = 0; i <= limit.rlim_cur; i++)
+			assert_return_code(sendmsg(ends[0], &message, 0), errno);
+		assert_fails(sharc_invite(heap), EDQUOT);
+		finish_heap(heap, 0);
+		_exit(0);
+	}
+	child_join(&child);
 }
