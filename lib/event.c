@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Events.  The host signals an eventfd when it has notices.  A watch on a queue is
- * either armed, in the host, or on a list of those to look at; the library signals
- * the eventfd itself for as long as that list is not empty.
+ * Events.  When it has notices, the module signals an eventfd and a keeper writes to a
+ * socket, the bell.  A watch on a queue is either armed, in the host, or on a list of
+ * those to look at; the library signals the eventfd for as long as that list is not empty.
  */
 #include <poll.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@
 #define INDEX_BITS 20
 #define INDEX_MASK ((1 << INDEX_BITS) - 1)
 #define NOTICE_BATCH 256
-#define SIGNAL_OWN (1ULL << 32) /* the host adds ones */
+#define SIGNAL_OWN (1ULL << 32) /* the module adds ones */
 
 struct watch {
 	int number;
@@ -27,11 +27,14 @@ struct watch {
 	sharc_queue *queue;
 	int next; /* the index after it, in the list that it is on; 0 ends a list */
 	bool listed;
+	bool armed; /* the host has it, or its notice */
 };
 
 struct events {
 	int fd;
-	int epoll; /* what users wait on: @fd, and the end of a keeper */
+	int bell;
+	struct file_id bell_id;
+	int epoll; /* what users wait on: the other two */
 	struct watch *watches; /* index 0 is not used */
 	int used;
 	int room;
@@ -52,47 +55,72 @@ struct harvest {
 
 pthread_mutex_t sharc__events_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void free_events(struct events *events)
+static bool poll_for(const struct events *events, int op, int fd)
 {
-	if (events->fd >= 0)
-		close(events->fd);
-	if (events->epoll >= 0)
-		close(events->epoll);
-	free(events->watches);
-	free(events);
+	return !epoll_ctl(events->epoll, op, fd, &(struct epoll_event){ .events = EPOLLIN });
 }
 
-static int connect_events(sharc_heap *heap, const struct events *events)
+/*
+ * Those of its descriptors that the program has not closed.  All epolls and eventfds share
+ * an inode, so the bell vouches for the epoll that it is in, and that for the eventfd.
+ */
+static struct descriptors still_ours(const struct events *events)
 {
-	struct epoll_event readable = { .events = EPOLLIN }, hung_up = { 0 };
+	struct descriptors ours = { 0, { events->bell, events->epoll, events->fd } };
 
-	if (!is_attached(heap))
-		return -EBADF;
-	if (events->fd < 0 || events->epoll < 0 ||
-	    epoll_ctl(events->epoll, EPOLL_CTL_ADD, events->fd, &readable))
-		return -errno;
-	if (heap->link.host == &sharc__keeper &&
-	    epoll_ctl(events->epoll, EPOLL_CTL_ADD, heap->link.fd, &hung_up))
-		return -errno;
-	return sharc__link_call(&heap->link, SHARC_OP_NOTIFY, &(struct sharc_cmd){ 0 },
-				&(struct descriptors){ 1, { events->fd } });
+	ours.count += sharc__is_still(events->bell, &events->bell_id);
+	ours.count += ours.count == 1 && poll_for(events, EPOLL_CTL_MOD, events->bell);
+	ours.count += ours.count == 2 && poll_for(events, EPOLL_CTL_MOD, events->fd);
+	return ours;
+}
+
+/* Gives a socket or -1.  For a keeper, the end that rings it goes in @ringer. */
+static int make_bell(const sharc_heap *heap, struct descriptors *ringer)
+{
+	int ends[2];
+
+	if (heap->link.host != &sharc__keeper)
+		return socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return -1;
+	ringer->fd[ringer->count++] = ends[1];
+	return ends[0];
+}
+
+static int connect_events(sharc_heap *heap, struct events *events)
+{
+	struct descriptors ringer = { 0 };
+	int error;
+
+	events->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	events->epoll = epoll_create1(EPOLL_CLOEXEC);
+	events->bell = make_bell(heap, &ringer);
+	if (events->fd < 0 || events->epoll < 0 || events->bell < 0 ||
+	    !sharc__identify(events->bell, &events->bell_id) ||
+	    !poll_for(events, EPOLL_CTL_ADD, events->fd) ||
+	    !poll_for(events, EPOLL_CTL_ADD, events->bell))
+		error = -errno;
+	else
+		error = sharc__link_call(
+			&heap->link, SHARC_OP_NOTIFY, &(struct sharc_cmd){ 0 },
+			&(struct descriptors){ 1, { ringer.count ? ringer.fd[0] : events->fd } });
+	sharc__descriptors_close(&ringer);
+	if (error)
+		sharc__descriptors_close(
+			&(struct descriptors){ 3, { events->fd, events->epoll, events->bell } });
+	return error;
 }
 
 static int start(sharc_heap *heap)
 {
-	struct events *events;
+	struct events *events = calloc(1, sizeof(*events));
 	int error;
 
-	if (heap->events)
-		return 0;
-	events = calloc(1, sizeof(*events));
 	if (!events)
 		return sharc__fail(ENOMEM, "no memory for events");
-	events->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	events->epoll = epoll_create1(EPOLL_CLOEXEC);
-	error = connect_events(heap, events);
+	error = is_attached(heap) ? connect_events(heap, events) : -EBADF;
 	if (error) {
-		free_events(events);
+		free(events);
 		return sharc__link_fail(&heap->link, error, "listen for events");
 	}
 	heap->events = events;
@@ -104,7 +132,17 @@ static int lock_events(sharc_heap *heap, int *cancel)
 {
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, cancel);
 	pthread_mutex_lock(&sharc__events_lock);
-	return start(heap);
+	return heap->events ? 0 : start(heap);
+}
+
+/* The same, for a caller that will use the descriptors. */
+static int lock_descriptors(sharc_heap *heap, int *cancel)
+{
+	int error = lock_events(heap, cancel);
+
+	if (!error && still_ours(heap->events).count != 3)
+		return sharc__link_fail(&heap->link, -EBADF, "listen for events");
+	return error;
 }
 
 static void unlock_events(int cancel)
@@ -116,18 +154,22 @@ static void unlock_events(int cancel)
 void sharc__free_events(sharc_heap *heap, bool inherited)
 {
 	struct events *events = heap->events;
+	struct descriptors ours;
 
 	if (!events)
 		return;
 	heap->events = NULL;
 	for (int index = 1; inherited && is_attached(heap) && index <= events->used; index++)
 		sharc_release(events->watches[index].queue);
-	free_events(events);
+	ours = still_ours(events);
+	sharc__descriptors_close(&ours);
+	free(events->watches);
+	free(events);
 }
 
 int sharc_event_fd(sharc_heap *heap)
 {
-	int cancel, result = lock_events(heap, &cancel) ?: heap->events->epoll;
+	int cancel, result = lock_descriptors(heap, &cancel) ?: heap->events->epoll;
 
 	unlock_events(cancel);
 	return result;
@@ -193,12 +235,12 @@ static struct watch *find_watch(const struct events *events, int number)
 static int add_watch(sharc_heap *heap, unsigned int type, void *context, sharc_queue *queue,
 		     struct sharc_cmd *cmd)
 {
-	int cancel, result = lock_events(heap, &cancel) ?: new_watch(heap->events);
+	int cancel, result = lock_descriptors(heap, &cancel) ?: new_watch(heap->events);
 	struct watch *watch;
 
 	if (result > 0) {
 		watch = &heap->events->watches[result];
-		*watch = (struct watch){ watch->number, type, context, .queue = queue };
+		*watch = (struct watch){ watch->number, type, context, queue, .armed = cmd };
 		if (!cmd) {
 			list_watch(heap->events, result);
 			eventfd_write(heap->events->fd, SIGNAL_OWN);
@@ -255,7 +297,7 @@ int sharc_unwatch(sharc_heap *heap, int number)
 	sharc_queue *queue = watch ? watch->queue : NULL;
 
 	if (watch) {
-		if (!watch->listed)
+		if (watch->armed)
 			sharc__call(heap, SHARC_OP_WATCH, &cmd);
 		end_watch(heap->events, watch);
 	}
@@ -288,8 +330,10 @@ static void take_notice(struct events *events, struct sharc_notice notice, struc
 	} else if ((watch = find_watch(events, notice.number)) && !watch->queue) {
 		yield_event(harvest, watch->type, 0, watch->context);
 		end_watch(events, watch);
-	} else if (watch && !watch->listed) {
-		list_watch(events, watch - events->watches);
+	} else if (watch) {
+		watch->armed = false;
+		if (!watch->listed)
+			list_watch(events, watch - events->watches);
 	}
 }
 
@@ -310,7 +354,7 @@ static int take_notices(sharc_heap *heap, struct harvest *harvest)
  * Gives 1 if the queue is ready, and else leaves the watch with the host.  The flag
  * comes after the watch, so that whoever clears the flag fires the watch.
  */
-static int ready_or_arm(sharc_heap *heap, const struct watch *watch)
+static int ready_or_arm(sharc_heap *heap, struct watch *watch)
 {
 	bool receiving = watch->type == SHARC_EVENT_READABLE;
 	struct sharc_cmd cmd = { .flags = SHARC_WATCH_WORD, .thread = watch->number };
@@ -323,6 +367,7 @@ static int ready_or_arm(sharc_heap *heap, const struct watch *watch)
 	cmd.object = offset_in(heap, queue);
 	cmd.key = offset_in(heap, &place.cell->state);
 	cmd.value = place.seen.state;
+	watch->armed = true;
 	error = sharc__request(heap, SHARC_OP_WATCH, &cmd, "watch a queue");
 	__atomic_or_fetch(receiving ? &queue->readable : &queue->writable, WATCHERS,
 			  __ATOMIC_SEQ_CST);
@@ -354,18 +399,25 @@ static int look_at_queues(sharc_heap *heap, struct harvest *harvest)
 	return MIN(result, 0);
 }
 
+/* The end of a keeper counts as a ring. */
+static bool has_rung(const sharc_heap *heap)
+{
+	char rings[512];
+
+	return heap->link.host == &sharc__keeper &&
+	       recv(heap->events->bell, rings, sizeof(rings), MSG_DONTWAIT) >= 0;
+}
+
 /* Gives the descriptor, or -errno. */
 static int gather(sharc_heap *heap, struct harvest *harvest)
 {
-	int cancel, error = lock_events(heap, &cancel);
+	int cancel, error = lock_descriptors(heap, &cancel);
 	struct events *events = heap->events;
 	eventfd_t signals = 0;
 
 	if (!error) {
-		/* With no signal, what woke the caller may be the keeper's end. */
-		if (eventfd_read(events->fd, &signals))
-			signals = epoll_wait(events->epoll, &(struct epoll_event){ 0 }, 1, 0) > 0;
-		if (signals % SIGNAL_OWN || events->more_notices)
+		eventfd_read(events->fd, &signals);
+		if (has_rung(heap) || signals % SIGNAL_OWN || events->more_notices)
 			error = take_notices(heap, harvest);
 		error = error ?: look_at_queues(heap, harvest);
 		if (events->listed || events->more_notices)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "gate.h"
+#include "switch.h"
 
 #define SYNC_PATIENCE_MS 1000
 
@@ -48,13 +49,6 @@ void sharc__set_id(sharc_heap *heap, u32 id)
 	heap->serial = ++serials;
 	pthread_mutex_init(&heap->adopt_lock, NULL);
 	sharc__refresh_classes(heap);
-}
-
-static bool is_switched_on(const char *variable)
-{
-	const char *value = secure_getenv(variable);
-
-	return value && *value && strcmp(value, "0");
 }
 
 static void detach(sharc_heap *heap)
@@ -99,6 +93,7 @@ static int set_up(sharc_heap *heap, const struct descriptors *fds)
 static int attach(const struct address *address, unsigned int flags,
 		  const struct sharc_options *options, sharc_heap **result)
 {
+	static u64 births;
 	struct descriptors fds = { 0 };
 	sharc_heap *heap;
 	int error;
@@ -108,6 +103,7 @@ static int attach(const struct address *address, unsigned int flags,
 	heap = calloc(1, sizeof(*heap));
 	if (!heap)
 		return sharc__fail(ENOMEM, "no memory for a heap's handle");
+	heap->birth = ++births;
 	heap->link.config.max_bytes = options->max_bytes;
 	heap->link.config.rc_bits = options->inline_rc_bits;
 	heap->link.config.stripes = options->stripes;

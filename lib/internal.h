@@ -53,9 +53,6 @@ enum builtin {
 #define CLASS_INTERNAL 0x40000000u
 #define CLASS_WIDE_TAIL 0x80000000u /* each field of the tail has a plain word after it */
 
-#define ASSOC_UNOWNED SHARC_BIND_UNOWNED
-#define ASSOC_SYSTEM SHARC_BIND_SYSTEM
-
 struct sharc_heap {
 	/* A fork wipes the pages that these are in.  The odd sizes are as in struct seat. */
 	char gap_before[LARGEST_PAGE + 0x700];
@@ -73,6 +70,7 @@ struct sharc_heap {
 	u32 rc_shift;
 	u32 page_size;
 	u32 id; /* this process, in isa words */
+	u64 birth; /* greater for a heap that this process opened later */
 	bool hooked; /* some class has hooks */
 	bool attentive; /* @hooked or @trace: the long way sees every call */
 	bool finalizes; /* some class has a finalizer */
@@ -85,6 +83,7 @@ struct sharc_heap {
 	struct events *events;
 	struct trace_file *trace; /* NULL unless SHARC_TRACE is set */
 	int trace_fd;
+	struct file_id trace_id;
 	const sharc_class *builtins[BUILTINS];
 	const sharc_class *bytes;
 

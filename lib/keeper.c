@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <spawn.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@
 #define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_CLOEXEC)
 #define PATIENCE_S 5
 #define RETRY_US 1000
+#define KNOCK_MS 1000
 
 static char program[PATH_MAX] = KEEPER_PATH;
 
@@ -81,10 +83,12 @@ static int exchange(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 
 	if (!sharc__link_intact(link))
 		return -EBADF;
-	result = sharc__wire_send(link->fd, &header, data, sends_payload(op) ? cmd->size : 0, out);
-	if (!result) {
+	result = sharc__wire_send(link->fd, &header, data, sends_payload(op) ? cmd->size : 0, out,
+				  0);
+	/* A keeper that turns a newcomer away says why, and does not wait to be asked. */
+	if (!result || (op == SHARC_OP_OPEN && (result == -EPIPE || result == -ECONNRESET))) {
 		sharc__wire_linger(link->fd, &link->misses);
-		result = sharc__wire_receive(link->fd, &header, data, cmd->size, in, NULL);
+		result = sharc__wire_receive(link->fd, &header, data, cmd->size, in, NULL, 0);
 	}
 	if (result < 0)
 		return result == -EPIPE || result == -ECONNRESET ? -EOWNERDEAD : result;
@@ -120,7 +124,7 @@ int sharc__keeper_tell(struct link *link, unsigned int op, const struct sharc_cm
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	if (sharc__link_intact(link))
-		error = sharc__wire_send(link->fd, &header, NULL, 0, &(struct descriptors){ 0 });
+		error = sharc__wire_send(link->fd, &header, NULL, 0, &(struct descriptors){ 0 }, 0);
 	pthread_setcancelstate(cancel, NULL);
 	errno = saved;
 	return error;
@@ -146,15 +150,11 @@ static int connect_to(const struct sockaddr_un *address, socklen_t length)
 /* Any user can bind an abstract address. */
 static int connect_to_own(const struct sockaddr_un *address, socklen_t length)
 {
-	int fd = connect_to(address, length);
-	struct ucred peer;
+	int fd = connect_to(address, length), error = fd < 0 ? 0 : sharc__wire_check_peer(fd);
 
-	length = sizeof(peer);
-	if (fd < 0 ||
-	    (!getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) && peer.uid == geteuid()))
-		return fd;
-	close(fd);
-	return -EACCES;
+	if (error)
+		close(fd);
+	return error ?: fd;
 }
 
 static int path_address(struct sockaddr_un *address, const char *path)
@@ -168,6 +168,44 @@ int sharc__keeper_connect_path(const char *path)
 	struct sockaddr_un address;
 
 	return path_address(&address, path) ?: connect_to(&address, sizeof(address));
+}
+
+/* A socket of another type, listening or not, gives EPROTOTYPE and is not disturbed. */
+static bool is_unbound(const struct sockaddr_un *address)
+{
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool unbound;
+
+	if (fd < 0)
+		return false;
+	unbound = connect(fd, (const struct sockaddr *)address, sizeof(*address)) &&
+		  errno == ECONNREFUSED;
+	close(fd);
+	return unbound;
+}
+
+/* A keeper that has yet to notice the death of its last process does so, and unbinds. */
+static void knock(const struct sockaddr_un *address)
+{
+	int fd = socket(AF_UNIX, SOCKET_TYPE | SOCK_NONBLOCK, 0);
+
+	if (fd < 0)
+		return;
+	if (!connect(fd, (const struct sockaddr *)address, sizeof(*address)) &&
+	    !shutdown(fd, SHUT_WR))
+		TEMP_FAILURE_RETRY(
+			poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, KNOCK_MS));
+	close(fd);
+}
+
+bool sharc__keeper_path_is_stale(const char *path)
+{
+	struct sockaddr_un address;
+
+	if (path_address(&address, path))
+		return false;
+	knock(&address);
+	return is_unbound(&address);
 }
 
 int sharc__keeper_bind_path(const char *path)
@@ -224,18 +262,6 @@ static int start_keeper(void)
 	return ends[0];
 }
 
-static int open_over(struct link *link, int fd, struct sharc_cmd *cmd, struct descriptors *fds)
-{
-	int error = fd < 0 ? fd : sharc__link_adopt(link, fd);
-
-	if (error)
-		return error;
-	error = sharc__link_call(link, SHARC_OP_OPEN, cmd, fds);
-	if (error)
-		sharc__link_close(link);
-	return error;
-}
-
 /* -EADDRINUSE: try again, because one keeper is ending or another got there first. */
 static int try_open(struct link *link, struct sharc_cmd *cmd, struct descriptors *fds)
 {
@@ -244,10 +270,13 @@ static int try_open(struct link *link, struct sharc_cmd *cmd, struct descriptors
 	int fd = connect_to_own(&address, length), error;
 
 	if (fd == -ENOENT && cmd->flags & SHARC_OPEN_CREATE) {
-		error = open_over(link, start_keeper(), cmd, fds);
+		/* Nobody could ever unlink it. */
+		if (cmd->flags & SHARC_OPEN_PERSIST && sharc__wire_uid_is_ambiguous())
+			return -ENOTUNIQ;
+		error = sharc__link_begin(link, start_keeper(), cmd, fds);
 		return error == -EOWNERDEAD ? -ENODEV : error;
 	}
-	error = open_over(link, fd, cmd, fds);
+	error = sharc__link_begin(link, fd, cmd, fds);
 	return error == -EOWNERDEAD ? -EADDRINUSE : error;
 }
 
@@ -260,6 +289,11 @@ static int keeper_open(struct link *link, struct sharc_cmd *cmd, struct descript
 		sharc__nap(RETRY_US);
 	if (error == -ENODEV)
 		return sharc__fail(ENODEV, "cannot start the keeper %s", sharc__keeper_program());
+	if (error == -ENOTUNIQ)
+		return sharc__fail(EACCES,
+				   "cannot reach heap \"%s\" by name: uid %u stands for every user "
+				   "that this user namespace does not map",
+				   link->config.name, geteuid());
 	if (error == -EACCES || error == -EADDRINUSE || error == -EPROTOTYPE)
 		return sharc__fail(EACCES,
 				   "another user has the address of the keeper of heap \"%s\"",
@@ -267,18 +301,25 @@ static int keeper_open(struct link *link, struct sharc_cmd *cmd, struct descript
 	return error ? sharc__link_fail(link, error, "open on a keeper") : 0;
 }
 
+static bool is_invitation(int fd)
+{
+	struct sockaddr_un address = { 0 };
+
+	return !getsockname(fd, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) }) &&
+	       address.sun_family == AF_UNIX && !address.sun_path[0] &&
+	       !memcmp(address.sun_path + 1, WIRE_INVITATION, strlen(WIRE_INVITATION));
+}
+
 /* Many processes may hold an invitation, so the reply comes on a socket of the caller's own. */
 static int keeper_join(int invitation)
 {
 	struct wire_header header = { .op = SHARC_OP_JOIN };
-	int ends[2], type = 0, error;
+	int ends[2], error = is_invitation(invitation) ? make_pair(ends) : -EINVAL;
 
-	getsockopt(invitation, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
-	error = type == SOCK_SEQPACKET ? make_pair(ends) : -EINVAL;
 	if (error)
 		return error;
 	error = sharc__wire_send(invitation, &header, NULL, 0,
-				 &(struct descriptors){ .count = 1, .fd = { ends[1] } });
+				 &(struct descriptors){ .count = 1, .fd = { ends[1] } }, 0);
 	close(ends[1]);
 	if (!error)
 		return ends[0];
@@ -291,23 +332,15 @@ static int visit_address(const char *name, int (*visit)(struct link *link, void 
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	struct link link = { .host = &sharc__keeper };
-	struct descriptors fds = { 0 };
-	struct sharc_cmd cmd = {
-		.flags = SHARC_OPEN_OBSERVE | SHARC_OPEN_NEXT,
-		.value = SHARC_ABI,
-		.data = (uintptr_t)&link.config,
-		.size = sizeof(link.config),
-	};
+	struct sharc_cmd cmd = { .flags = SHARC_OPEN_OBSERVE | SHARC_OPEN_NEXT };
 	size_t length = strnlen(name, sizeof(address.sun_path) - 1);
 	int result;
 
 	memcpy(address.sun_path + 1, name, length);
 	length += offsetof(struct sockaddr_un, sun_path) + 1;
 	/* One that has ended since, or that a stranger runs, is no heap of this user's. */
-	if (open_over(&link, connect_to_own(&address, length), &cmd, &fds))
+	if (sharc__link_begin(&link, connect_to_own(&address, length), &cmd, NULL))
 		return 0;
-	sharc__descriptors_close(&fds);
-	link.token = cmd.token;
 	result = visit(&link, context);
 	sharc__link_close(&link);
 	return result;

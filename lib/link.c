@@ -33,9 +33,25 @@ void sharc__nap(unsigned int microseconds)
 	errno = saved;
 }
 
-int sharc__link_adopt(struct link *link, int fd)
+bool sharc__identify(int fd, struct file_id *id)
 {
 	struct stat file;
+
+	if (fstat(fd, &file))
+		return false;
+	*id = (struct file_id){ file.st_dev, file.st_ino };
+	return true;
+}
+
+bool sharc__is_still(int fd, const struct file_id *id)
+{
+	struct file_id now;
+
+	return sharc__identify(fd, &now) && now.device == id->device && now.inode == id->inode;
+}
+
+int sharc__link_adopt(struct link *link, int fd)
+{
 	int error;
 
 	/* A program that started without stdin or stdout may yet dup2() onto them. */
@@ -43,10 +59,8 @@ int sharc__link_adopt(struct link *link, int fd)
 	error = errno;
 	if (link->fd != fd)
 		close(fd);
-	if (link->fd < 0 || fstat(link->fd, &file))
+	if (link->fd < 0 || !sharc__identify(link->fd, &link->id))
 		return error == EMFILE ? -EMFILE : -EBADF;
-	link->device = file.st_dev;
-	link->inode = file.st_ino;
 	link->broken = 0;
 	pthread_mutex_init(&link->lock, NULL);
 	return 0;
@@ -54,9 +68,7 @@ int sharc__link_adopt(struct link *link, int fd)
 
 bool sharc__link_intact(const struct link *link)
 {
-	struct stat file;
-
-	return !fstat(link->fd, &file) && file.st_ino == link->inode && file.st_dev == link->device;
+	return sharc__is_still(link->fd, &link->id);
 }
 
 void sharc__link_close(struct link *link)
@@ -96,6 +108,24 @@ int sharc__link_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 	return error;
 }
 
+int sharc__link_begin(struct link *link, int fd, struct sharc_cmd *cmd, struct descriptors *fds)
+{
+	int error = fd < 0 ? fd : sharc__link_adopt(link, fd);
+
+	if (error)
+		return error;
+	cmd->object = getpid();
+	cmd->value = SHARC_ABI;
+	cmd->data = (uintptr_t)&link->config;
+	cmd->size = sizeof(link->config);
+	error = sharc__link_call(link, SHARC_OP_OPEN, cmd, fds);
+	if (error)
+		sharc__link_close(link);
+	else
+		link->token = cmd->token;
+	return error;
+}
+
 int(sharc__link_fail)(const struct link *link, int error, const char *what)
 {
 	const char *cause;
@@ -114,7 +144,7 @@ int(sharc__link_fail)(const struct link *link, int error, const char *what)
 		cause = "the host is from another version of sharc";
 		break;
 	case EDQUOT:
-		cause = "the limit on heaps or processes is reached";
+		cause = "the host is at its limit on heaps, processes or descriptors";
 		break;
 	case ENOMEM:
 		cause = "the heap or the machine is out of memory";
@@ -151,27 +181,11 @@ static int choose_transport(struct link *link)
 	return 0;
 }
 
-static struct sharc_cmd open_command(struct link *link, unsigned int flags)
-{
-	return (struct sharc_cmd){
-		.flags = flags,
-		.object = getpid(),
-		.value = SHARC_ABI,
-		.data = (uintptr_t)&link->config,
-		.size = sizeof(link->config),
-	};
-}
-
 static int open_on(struct link *link, const struct host *host, unsigned int flags,
 		   struct descriptors *fds)
 {
-	struct sharc_cmd cmd = open_command(link, flags);
-	int error;
-
 	link->host = host;
-	error = host->open(link, &cmd, fds);
-	link->token = cmd.token;
-	return error;
+	return host->open(link, &(struct sharc_cmd){ .flags = flags }, fds);
 }
 
 /* A keeper that has the name comes first, so loading the module never gives it a second heap. */
@@ -205,16 +219,11 @@ static int open_by_name(struct link *link, const char *name, unsigned int flags,
 static int open_invited(struct link *link, const struct host *host, int fd, unsigned int flags,
 			struct descriptors *fds)
 {
-	struct sharc_cmd cmd = open_command(link, flags | SHARC_OPEN_INVITED);
-	int error = fd < 0 ? fd : sharc__link_adopt(link, fd);
+	struct sharc_cmd cmd = { .flags = flags | SHARC_OPEN_INVITED };
+	int error;
 
 	link->host = host;
-	if (error)
-		return error;
-	error = sharc__link_call(link, SHARC_OP_OPEN, &cmd, fds);
-	link->token = cmd.token;
-	if (error)
-		sharc__link_close(link);
+	error = sharc__link_begin(link, fd, &cmd, fds);
 	return error == -EOWNERDEAD ? -ENOENT : error;
 }
 

@@ -19,7 +19,7 @@ struct link;
 
 struct host {
 	const char *name;
-	/* Sets link->fd and sends SHARC_OP_OPEN.  Reports its own failures. */
+	/* Connects, and calls sharc__link_begin().  Reports its own failures. */
 	int (*open)(struct link *link, struct sharc_cmd *cmd, struct descriptors *fds);
 	/* @fds go with the command, and are replaced by those that come back. */
 	int (*call)(struct link *link, unsigned int op, struct sharc_cmd *cmd,
@@ -32,13 +32,21 @@ struct host {
 
 extern const struct host sharc__device, sharc__keeper;
 
+/* What a descriptor was, in case the program closes it and reuses the number. */
+struct file_id {
+	dev_t device;
+	ino_t inode;
+};
+
+bool sharc__identify(int fd, struct file_id *id);
+bool sharc__is_still(int fd, const struct file_id *id);
+
 struct link {
 	const struct host *host;
 	int fd;
 	int broken; /* the errno of every later call, once the host or @fd is gone */
 	uint64_t token;
-	dev_t device; /* with @inode: what @fd was, in case the program closes and reuses it */
-	ino_t inode;
+	struct file_id id; /* of @fd */
 	pthread_mutex_t lock; /* one request at a time, on a socket or an io_uring */
 	bool unbatched; /* by SHARC_TRANSPORT, as @use_uring is */
 	bool use_uring;
@@ -63,6 +71,11 @@ int sharc__link_open(struct link *link, const struct address *address, unsigned 
 		     struct descriptors *fds);
 /* Takes over @fd as the link's descriptor, on failure too. */
 int sharc__link_adopt(struct link *link, int fd);
+/*
+ * Adopts @fd, unless it is a -errno, and sends SHARC_OP_OPEN with the flags and key
+ * of @cmd.  A failure leaves the link closed.
+ */
+int sharc__link_begin(struct link *link, int fd, struct sharc_cmd *cmd, struct descriptors *fds);
 bool sharc__link_intact(const struct link *link);
 void sharc__link_close(struct link *link);
 /* The same, in a child that has a copy of its parent's link. */
@@ -90,6 +103,8 @@ int sharc__keeper_tell(struct link *link, unsigned int op, const struct sharc_cm
 /* A socket that is connected or bound to @path, or -errno. */
 int sharc__keeper_connect_path(const char *path);
 int sharc__keeper_bind_path(const char *path);
+/* Whether the socket that made the file at @path has been closed. */
+bool sharc__keeper_path_is_stale(const char *path);
 
 /* What the file at the path of one of the module's heaps has in it. */
 struct heap_file {

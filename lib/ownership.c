@@ -96,7 +96,7 @@ void sharc_assign(void **variable, void *value)
 int sharc_weak_init(sharc_weak *weak, void *value)
 {
 	/* A field never holds garbage, and the host may have its bits registered. */
-	if (!sharc_heap_of(weak))
+	if (weak && !sharc_heap_of(weak))
 		weak->bits = 0;
 	return sharc_weak_store(weak, value);
 }
@@ -112,7 +112,7 @@ int sharc_weak_move(sharc_weak *to, sharc_weak *from)
 {
 	if (to == from)
 		return 0;
-	if (sharc_heap_of(to) || sharc_heap_of(from))
+	if (!to || sharc_heap_of(to) || sharc_heap_of(from))
 		return sharc_weak_copy(to, from) ?: sharc_weak_store(from, NULL);
 	/* A variable owns a cell in the heap, and nothing knows the variable's address. */
 	*to = *from;
@@ -141,7 +141,7 @@ static int check_owner(const sharc_heap *heap, const void *owner)
 
 int sharc_associate(sharc_heap *heap, void *owner, uint64_t key, void *value, unsigned int policy)
 {
-	unsigned int flags = policy & SHARC_SYSTEM ? ASSOC_SYSTEM : 0;
+	unsigned int flags = policy & SHARC_SYSTEM ? SHARC_BIND_SYSTEM : 0;
 	SHARC_AUTO void *held = NULL;
 	int err = check_owner(heap, owner);
 
@@ -149,7 +149,7 @@ int sharc_associate(sharc_heap *heap, void *owner, uint64_t key, void *value, un
 		return err;
 	policy &= ~SHARC_SYSTEM;
 	if (policy == SHARC_ASSIGN)
-		return sharc__associate_in(heap, owner, key, value, flags | ASSOC_UNOWNED);
+		return sharc__associate_in(heap, owner, key, value, flags | SHARC_BIND_UNOWNED);
 	if (policy & SHARC_ATOMIC)
 		flags |= ASSOC_ATOMIC;
 	return hold(value, policy, heap, &held) ?:
@@ -165,9 +165,10 @@ void *sharc_get_associated(sharc_heap *heap, const void *owner, uint64_t key)
 		return NULL;
 	value = sharc__associated(heap, owner, key, &flags);
 	if (flags & ASSOC_ATOMIC)
-		return sharc_autorelease(value);
-	if (!(flags & ASSOC_UNOWNED))
-		sharc_release(value);
+		sharc_autorelease(sharc_retain(value));
+	/* The host's reference did not come through the retain hook. */
+	if (!(flags & SHARC_BIND_UNOWNED))
+		sharc_default_release(value);
 	return value;
 }
 

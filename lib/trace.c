@@ -31,7 +31,8 @@ void sharc__trace_start(sharc_heap *heap)
 
 	snprintf(name, sizeof(name), TRACE_FILE_NAME, heap->link.config.identity);
 	heap->trace_fd = memfd_create(name, MFD_CLOEXEC);
-	if (heap->trace_fd >= 0 && !ftruncate(heap->trace_fd, file_size(heap)))
+	if (heap->trace_fd >= 0 && sharc__identify(heap->trace_fd, &heap->trace_id) &&
+	    !ftruncate(heap->trace_fd, file_size(heap)))
 		mapped = mmap(NULL, file_size(heap), PROT_READ | PROT_WRITE,
 			      MAP_SHARED | MAP_NORESERVE, heap->trace_fd, 0);
 	if (mapped != MAP_FAILED) {
@@ -49,7 +50,8 @@ void sharc__trace_stop(sharc_heap *heap)
 	if (!heap->trace)
 		return;
 	munmap(heap->trace, file_size(heap));
-	close(heap->trace_fd);
+	if (sharc__is_still(heap->trace_fd, &heap->trace_id))
+		close(heap->trace_fd);
 	heap->trace = NULL;
 }
 
@@ -130,6 +132,16 @@ void sharc__trace(sharc_heap *heap, const void *object, enum trace_kind kind)
 	pthread_mutex_unlock(&sharc__trace_lock);
 }
 
+/* If it does not fit, the start of the path is what goes. */
+static void print_place(char *text, size_t size, const char *path, unsigned long address)
+{
+	size_t needed = snprintf(text, size, TRACE_EARLIER "%s+%#lx", path, address) + 1;
+
+	if (needed > size)
+		snprintf(text, size, TRACE_EARLIER "...%s+%#lx",
+			 path + (needed - size) + strlen("..."), address);
+}
+
 bool sharc__trace_last_release(sharc_heap *heap, const void *object, char *text, size_t size)
 {
 	char program[PATH_MAX] = "";
@@ -147,7 +159,7 @@ bool sharc__trace_last_release(sharc_heap *heap, const void *object, char *text,
 	    readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
 		return false;
 	/* A return address is one past the call. */
-	snprintf(text, size, TRACE_EARLIER "%s+%#lx", *image->l_name ? image->l_name : program,
-		 (unsigned long)(site.frames[0] - 1 - image->l_addr));
+	print_place(text, size, *image->l_name ? image->l_name : program,
+		    site.frames[0] - 1 - image->l_addr);
 	return true;
 }

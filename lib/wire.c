@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 
 #define LINGER_NS 30000
 #define RAREST 256
+#define DEFAULT_OVERFLOW_UID 65534
 
 union control {
 	struct cmsghdr aligned;
@@ -20,7 +22,7 @@ union control {
 };
 
 int sharc__wire_send(int socket, const struct wire_header *header, const void *data, size_t size,
-		     const struct descriptors *fds)
+		     const struct descriptors *fds, int flags)
 {
 	struct iovec parts[] = { { (void *)header, sizeof(*header) }, { (void *)data, size } };
 	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2 };
@@ -34,7 +36,7 @@ int sharc__wire_send(int socket, const struct wire_header *header, const void *d
 		control.aligned.cmsg_type = SCM_RIGHTS;
 		memcpy(CMSG_DATA(&control.aligned), fds->fd, fds->count * sizeof(int));
 	}
-	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) < 0 ? -errno : 0;
+	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL | flags)) < 0 ? -errno : 0;
 }
 
 static void take_descriptors(const struct cmsghdr *part, struct descriptors *fds)
@@ -51,7 +53,7 @@ static void take_descriptors(const struct cmsghdr *part, struct descriptors *fds
 }
 
 ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, size_t room,
-			    struct descriptors *fds, pid_t *sender)
+			    struct descriptors *fds, pid_t *sender, int flags)
 {
 	struct iovec parts[] = { { header, sizeof(*header) }, { data, room } };
 	union control control;
@@ -61,11 +63,15 @@ ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, 
 		.msg_control = &control,
 		.msg_controllen = sizeof(control),
 	};
-	ssize_t length = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+	ssize_t length;
 
+	/* A reset is reported once, ahead of whatever the other end sent before it closed. */
+	do
+		length = recvmsg(socket, &message, MSG_CMSG_CLOEXEC | flags);
+	while (length < 0 && (errno == EINTR || errno == ECONNRESET));
 	fds->count = 0;
 	if (length < 0)
-		return errno == ECONNRESET ? -EPIPE : -errno;
+		return -errno;
 	for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part;
 	     part = CMSG_NXTHDR(&message, part)) {
 		if (part->cmsg_type == SCM_RIGHTS)
@@ -77,7 +83,7 @@ ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, 
 	if (length >= (ssize_t)sizeof(*header) && !(message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
 		return length - sizeof(*header);
 	sharc__descriptors_close(fds);
-	if (message.msg_flags & MSG_CTRUNC)
+	if (length >= (ssize_t)sizeof(*header) && !(message.msg_flags & MSG_TRUNC))
 		return -EMFILE;
 	return length ? -EPROTO : -EPIPE;
 }
@@ -112,6 +118,44 @@ socklen_t sharc__wire_address(struct sockaddr_un *address, const char *name)
 	return offsetof(struct sockaddr_un, sun_path) + 1 +
 	       sprintf(address->sun_path + 1, "sharc/%u/%016" PRIx64 "%016" PRIx64, geteuid(),
 		       (uint64_t)(hash >> 64), (uint64_t)hash);
+}
+
+/* The sum of the last numbers of the lines of a file, or -errno. */
+static long long sum_last_column(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	long long sum = 0;
+	char line[64];
+
+	if (!file)
+		return -errno;
+	while (fgets(line, sizeof(line), file))
+		sum += strtoll(strrchr(line, ' ') ?: line, NULL, 10);
+	fclose(file);
+	return sum;
+}
+
+bool sharc__wire_uid_is_ambiguous(void)
+{
+	long long overflow = sum_last_column("/proc/sys/kernel/overflowuid"), mapped;
+
+	if (geteuid() != (overflow < 0 ? DEFAULT_OVERFLOW_UID : overflow))
+		return false;
+	mapped = sum_last_column("/proc/self/uid_map");
+	/* A kernel without user namespaces has no map. */
+	if (mapped == -ENOENT && !access("/proc/self", F_OK))
+		return false;
+	return mapped != UINT32_MAX;
+}
+
+int sharc__wire_check_peer(int socket)
+{
+	struct ucred peer;
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
+	    peer.uid != geteuid())
+		return -EACCES;
+	return sharc__wire_uid_is_ambiguous() ? -ENOTUNIQ : 0;
 }
 
 void sharc__descriptors_close(struct descriptors *fds)

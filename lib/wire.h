@@ -3,10 +3,12 @@
  * Commands on a keeper's socket.  Each packet is a struct wire_header and then
  * the payload, and each request but SHARC_OP_JOIN may have a reply.  What the
  * module passes as a descriptor's number or an mmap offset goes as SCM_RIGHTS.
+ * SHARC_OP_NOTIFY takes a socket, because a write to an eventfd can be made to block.
  */
 #ifndef SHARC_WIRE_H
 #define SHARC_WIRE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -29,14 +31,24 @@ struct descriptors {
 	int fd[WIRE_DESCRIPTORS];
 };
 
+/* The abstract address of an invitation starts so.  It serves only to mark the socket. */
+#define WIRE_INVITATION "sharc-invitation/"
+
 /* The descriptor on which a new keeper finds its first client. */
 #define KEEPER_FIRST_CLIENT 3
 
+/*
+ * @flags is 0 or MSG_DONTWAIT.  A keeper cannot rely on O_NONBLOCK, which a client that
+ * has the same open file can clear.
+ */
 int sharc__wire_send(int socket, const struct wire_header *header, const void *data, size_t size,
-		     const struct descriptors *fds);
-/* Gives the size of the payload, -EPIPE at the end, or another -errno.  @sender may be NULL. */
+		     const struct descriptors *fds, int flags);
+/*
+ * Gives the size of the payload; -EPIPE at the end, or for an empty packet; -EMFILE if
+ * the packet is whole but for its descriptors; or another -errno.  @sender may be NULL.
+ */
 ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, size_t room,
-			    struct descriptors *fds, pid_t *sender);
+			    struct descriptors *fds, pid_t *sender, int flags);
 /*
  * Polls @fd for as long as going to sleep and being woken would take, since the other
  * end mostly answers sooner.  Where it does not, *@misses makes this ever rarer.
@@ -44,6 +56,10 @@ ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, 
 void sharc__wire_linger(int fd, unsigned int *misses);
 /* The abstract address of this user's keeper for the heap @name. */
 socklen_t sharc__wire_address(struct sockaddr_un *address, const char *name);
+/* Whether this process's uid is the one that its user namespace shows for every unmapped user. */
+bool sharc__wire_uid_is_ambiguous(void);
+/* 0 if the other end is this user's; -EACCES if it is not; -ENOTUNIQ if there is no telling. */
+int sharc__wire_check_peer(int socket);
 void sharc__descriptors_close(struct descriptors *fds);
 
 #pragma GCC visibility pop

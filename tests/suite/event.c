@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Events, waiting for names, and ids. */
+#include <fcntl.h>
 #include <liburing.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -86,7 +88,7 @@ TEST(event_ready_queues_take_turns, .once = true)
 
 	for (int i = 0; i < 3; i++) {
 		queues[i] = must(sharc_queue_new(heap, 1, 0));
-		watches[i] = watch(queues[i], SHARC_EVENT_READABLE, queues[i]);
+		watches[i] = watch(queues[i], SHARC_EVENT_READABLE, &watches[i]);
 		sharc_release(queues[i]);
 	}
 	assert_quiet(heap);
@@ -96,11 +98,12 @@ TEST(event_ready_queues_take_turns, .once = true)
 	for (int i = 0; i < 3; i++)
 		next_event(heap);
 	for (int round = 0; round < 3; round++) {
-		uintptr_t seen = 0;
+		int turns[3] = { 0 };
 
 		for (int i = 0; i < 3; i++)
-			seen += (uintptr_t)next_event(heap).context - (uintptr_t)queues[i];
-		assert_int_equal(seen, 0);
+			turns[(int *)next_event(heap).context - watches]++;
+		for (int i = 0; i < 3; i++)
+			assert_int_equal(turns[i], 1);
 	}
 	for (int i = 0; i < 3; i++)
 		assert_ok(sharc_unwatch(heap, watches[i]));
@@ -171,6 +174,22 @@ TEST(event_reports_the_death_of_an_object, .once = true)
 	assert_int_equal(events[0].type, SHARC_EVENT_PEER_DIED);
 	assert_string_equal(events[1].context, "theirs");
 	assert_fails(sharc_watch(sharc_int(1, NULL), SHARC_EVENT_DEATH, NULL), EINVAL);
+}
+
+TEST(event_of_an_ended_watch_never_reaches_a_later_one, .once = true)
+{
+	struct node *dead = new_node(heap), *live = new_node(heap);
+	int first = watch(dead, SHARC_EVENT_DEATH, NULL), number;
+
+	sharc_release(dead);
+	assert_ok(sharc_sync(heap));
+	assert_ok(sharc_check(heap));
+	assert_ok(sharc_unwatch(heap, first));
+	while ((number = watch(live, SHARC_EVENT_DEATH, NULL)) != first)
+		assert_ok(sharc_unwatch(heap, number));
+	assert_quiet(heap);
+	sharc_release(live);
+	assert_event(heap, SHARC_EVENT_DEATH, NULL);
 }
 
 TEST(event_reports_peers, .once = true)
@@ -270,6 +289,41 @@ TEST(event_wait_ends_with_the_keeper, .once = true, .no_heap = true, .host = "ke
 	assert_true(is_readable(heap, -1));
 	assert_fails(sharc_events(heap, &event, 1, -1), EOWNERDEAD);
 	sharc_close(heap);
+}
+
+#define REUSED 16
+
+static void assert_untouched(int first)
+{
+	for (int fd = first; fd < first + REUSED; fd++) {
+		assert_int_equal(fcntl(fd, F_GETFD), 0);
+		assert_int_equal(poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0), 1);
+	}
+}
+
+TEST(event_and_trace_leave_alone_the_files_that_reuse_their_descriptors, .once = true,
+     .no_heap = true)
+{
+	struct sharc_event event;
+	struct child child;
+	int first = dup(STDERR_FILENO);
+
+	close(first);
+	setenv("SHARC_TRACE", "1", 1);
+	heap = open_heap(NULL, 0);
+	assert_quiet(heap);
+	/* The link has the lowest number.  It stays, so that a child gets the heap. */
+	closefrom(++first);
+	for (int fd = first; fd < first + REUSED; fd++)
+		assert_int_equal(eventfd(1, 0), fd);
+	if (in_child(&child)) {
+		assert_untouched(first);
+		_exit(0);
+	}
+	child_join(&child);
+	assert_fails(sharc_events(heap, &event, 1, 0), EBADF);
+	sharc_close(heap);
+	assert_untouched(first);
 }
 
 TEST(id_gives_its_object_or_nothing, .once = true)

@@ -16,19 +16,33 @@ struct source {
 	LIST_ENTRY(source) link;
 };
 
+enum role {
+	FIRST, /* may create the heap */
+	BY_NAME,
+	INVITED,
+	INVITATION,
+	UNBORN, /* a fork's, until it is claimed */
+	OBSERVER,
+	CLIENT,
+};
+
 struct session {
 	struct source source;
-	enum {
-		FIRST, /* may create the heap */
-		BY_NAME,
-		INVITED,
-		INVITATION,
-		UNBORN, /* a fork's, until it is claimed */
-		OBSERVER,
-		CLIENT,
-	} role;
-	bool by_name; /* only those may unlink */
+	enum role role;
+	bool may_unlink; /* it, or the parent of its fork, created the heap or came by name */
 	struct process *process;
+};
+
+/* A command, with the descriptors that came and those that go back. */
+struct call {
+	struct session *session;
+	struct wire_header header;
+	void *payload;
+	struct descriptors in;
+	struct descriptors out;
+	int given; /* among @out, and to be closed once it is sent; or -1 */
+	pid_t sender;
+	bool hang_up; /* close the session without a reply, so that the newcomer starts over */
 };
 
 struct process {
@@ -36,7 +50,7 @@ struct process {
 	struct session *session; /* NULL once its socket is closed */
 	struct source pidfd;
 	int canary;
-	int eventfd;
+	int bell; /* a socket that gets a byte when there are notices; or -1 */
 	pid_t pid;
 	char comm[HOST_COMM_SIZE];
 	u64 comm_at; /* when to read it again */
@@ -64,12 +78,27 @@ extern struct keeper {
 /* main.c */
 int source_add(struct source *source);
 void source_close(struct source *source);
-/* Whether the heap has no reason left to exist.  If so, its name is free from now on. */
+/* Whether the heap has no reason left to exist.  If so, its name and paths are free from now on. */
 bool keeper_is_over(void);
 
 /* session.c */
 /* Takes over @fd, on failure too. */
-struct session *session_add(int fd, int role);
+struct session *session_add(int fd, enum role role);
+/* Whether the other end will send no more. */
+bool session_has_ended(const struct session *session);
+void session_close(struct session *session);
+void pass_credentials(int fd, int on);
+
+/* listener.c */
+int listen_at_name(const char *name);
+/* Takes over @fd, a socket that is bound, unless it fails. */
+int listen_at_path(int fd);
+/* Frees the name and the paths. */
+void stop_listening(void);
+void serve_invitation(struct source *source);
+
+/* command.c */
+int call_run(struct call *call, const struct command *command);
 
 /* process.c */
 int process_attach(struct session *session);

@@ -53,20 +53,23 @@ struct sharc_stats {
  * @name: 1 to 255 bytes with no '/'.  NULL creates an anonymous heap, which
  *	fork shares; it gets a random name that starts with '@'.
  * @flags: SHARC_CREATE creates the heap if need be, atomically.  With
- *	SHARC_EXCL it must not exist yet.  With SHARC_PERSIST a new heap
+ *	SHARC_EXCL too, it must not exist yet.  With SHARC_PERSIST a new heap
  *	outlives its last process, until sharc_unlink() or the end of its host.
  * @options: used only if this call creates the heap; may be NULL
  * @heap: receives the handle
  *
  * A heap is private to its user.  Opening one twice gives the same handle,
- * counted.  The module serves the heap if it is loaded, and otherwise a keeper
- * process that this call starts; SHARC_HOST=module or keeper picks one.
+ * counted.  A name stays with a keeper that has it.  Otherwise the module serves
+ * the heap if it is loaded, or else a keeper process that this call starts.
+ * SHARC_HOST=module or keeper picks one.
  *
  * Return: 0; -ENOENT or -EEXIST as for open(2); -EILSEQ or -ENAMETOOLONG for a
  * bad name; -EINVAL for bad flags or options; -EPROTO if the host is from
  * another version of sharc; -ENODEV if the chosen host is not there; -EACCES
- * if the device or the keeper's address belongs to someone else; -EDQUOT at
- * a limit on heaps or processes.
+ * if the device or the keeper's address belongs to someone else, or might, as
+ * in a user namespace that does not map the caller; -EDQUOT at a limit on heaps
+ * or processes; -E2BIG if @options sets a member that this version of the
+ * library does not have.
  */
 SHARC_API int sharc_open(const char *name, unsigned int flags, const struct sharc_options *options,
 			 sharc_heap **heap);
@@ -103,7 +106,8 @@ SHARC_API int sharc_open_invitation(int fd, sharc_heap **heap);
  *
  * Whoever may read and write the file may attach, from any namespace; on the
  * module they need /dev/sharc as well.  The file outlives the heap, as that of
- * a Unix socket does, and a later call replaces it.
+ * a Unix socket does, and a later call replaces it, as it does the file of any
+ * socket that has been closed.
  *
  * Return: 0; -EEXIST if @path is a live heap or some other file; -EPERM if the
  * caller is not in @group; or another -errno.
@@ -124,8 +128,9 @@ SHARC_API int sharc_open_path(const char *path, sharc_heap **heap);
  * sharc_close() - undo one sharc_open()
  * @heap: the heap, or NULL
  *
- * The last close drops every reference that the process holds in the heap and
- * unmaps it.  Its objects, classes and weak variables must not be used again.
+ * The last close drops every reference that the process holds in the heap, runs
+ * the finalizers that are then due, and unmaps the heap.  Its objects, classes
+ * and weak variables must not be used again.
  */
 SHARC_API void sharc_close(sharc_heap *heap);
 
@@ -164,7 +169,7 @@ SHARC_API int sharc_sync(sharc_heap *heap);
 SHARC_API int sharc_stats(sharc_heap *heap, struct sharc_stats *stats);
 
 /**
- * sharc_heap_name() - the name that a heap was opened under
+ * sharc_heap_name() - the name that a heap was created with
  * @heap: the heap
  *
  * Return: a string that lasts until the heap is closed.
