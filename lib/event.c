@@ -364,6 +364,9 @@ static int ready_or_arm(sharc_heap *heap, struct watch *watch)
 
 	if (!sharc__queue_blocked(heap, queue, receiving, &place))
 		return 1;
+	/* This waits for an acknowledgement, which may change any cell. */
+	if (queue->flags & SHARC_ACKNOWLEDGE && (!receiving || place.seen.state & STATE_SHUT))
+		cmd.flags = SHARC_WATCH_SOON;
 	cmd.object = offset_in(heap, queue);
 	cmd.key = offset_in(heap, &place.cell->state);
 	cmd.value = place.seen.state;

@@ -226,6 +226,13 @@ bool object_after(struct heap *heap, u64 at, struct object *object);
 /* The first field from @index on that may be outside a hole; perhaps past the last. */
 u64 field_skip_hole(struct heap *heap, const struct object *object, u64 index);
 
+/* The field to read after @index, which is at @at.  Reading a hole could fill it. */
+static inline u64 field_after(struct heap *heap, const struct object *object, u64 index, u64 at)
+{
+	return likely((at + 16) % HOST_WINDOW >= 16) ? index + 1 :
+						       field_skip_hole(heap, object, index + 1);
+}
+
 struct field {
 	u64 count;
 	u64 index;
@@ -241,14 +248,12 @@ static inline bool field_next(struct heap *heap, const struct object *object, st
 	while (field->index < field->count) {
 		u64 place = sharc_field_at(shape->layout, shape->fields, field->index);
 
-		breathe(field->index++);
 		field->at = object->at + (place & ~(u64)SHARC_FIELD_KIND);
 		field->kind = place & SHARC_FIELD_KIND;
 		field->bits = arena_load(heap, field->at);
+		field->index = field_after(heap, object, field->index, field->at);
 		if (sharc_target(field->bits))
 			return true;
-		if (unlikely(field->index % (HOST_WINDOW / 8) == 0))
-			field->index = field_skip_hole(heap, object, field->index);
 	}
 	return false;
 }

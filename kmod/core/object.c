@@ -94,10 +94,10 @@ u64 field_skip_hole(struct heap *heap, const struct object *object, u64 index)
 	const struct sharc_layout *layout = object->shape->layout;
 	u64 tail = object->at + layout->size, at, data;
 
+	host_yield();
 	if (object->room <= SHARC_SMALL_MAX || index < layout->n_fields ||
 	    !(layout->flags & SHARC_LAYOUT_TAIL))
 		return index;
-	host_yield();
 	at = tail + (index - layout->n_fields) * layout->stride;
 	data = host_next_data(heap->arena, at);
 	return index + (data - at) / layout->stride;

@@ -88,7 +88,7 @@ static bool scan_object(struct scan *scan)
 	struct dump_cursor *cursor = &scan->cursor;
 	struct heap *heap = scan->heap;
 	struct object object;
-	u64 size, count, end;
+	u64 size, count, steps;
 
 	if (cursor->minor && !object_read(heap, cursor->major, &object))
 		cursor->minor = 0;
@@ -100,8 +100,7 @@ static bool scan_object(struct scan *scan)
 		     count_total(heap, object.at, object.isa));
 	cursor->major = object.at;
 	count = sharc_field_count(object.shape->layout, size);
-	for (end = min_t(u64, count, cursor->minor + STEP_FIELDS); cursor->minor < end;
-	     cursor->minor++) {
+	for (steps = 0; cursor->minor < count && steps < STEP_FIELDS; steps++) {
 		u64 place =
 			sharc_field_at(object.shape->layout, object.shape->fields, cursor->minor);
 		u64 offset = place & ~(u64)SHARC_FIELD_KIND;
@@ -109,9 +108,8 @@ static bool scan_object(struct scan *scan)
 
 		if (bits)
 			EMIT(scan, SHARC_ITEM_FIELD, place & SHARC_FIELD_KIND, NULL, offset, bits);
+		cursor->minor = field_after(heap, &object, cursor->minor, object.at + offset);
 	}
-	if (cursor->minor < count)
-		cursor->minor = field_skip_hole(heap, &object, cursor->minor);
 	if (cursor->minor >= count)
 		cursor->minor = 0;
 	return true;

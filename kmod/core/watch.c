@@ -19,6 +19,7 @@ struct watch {
 	u64 word; /* or 0, as it is once it has fired */
 	u64 expected;
 	u32 number;
+	bool soon;
 };
 
 static void push(struct watch **list, struct watch *watch)
@@ -104,7 +105,7 @@ static void fire_words(struct heap *heap, bool all)
 	for_each_client(heap, client) {
 		for (watch = client->watches; watch; watch = next, breathe(step++)) {
 			next = watch->next;
-			if (all ? watch->word : word_changed(heap, watch))
+			if (all || watch->soon ? watch->word : word_changed(heap, watch))
 				watch_fire(heap, watch->binding);
 		}
 	}
@@ -139,6 +140,7 @@ static int find_anchor(struct request *request, const struct binding_key *name, 
 	case SHARC_WATCH_DEATH:
 		return object_mark(request->heap, cmd->object, marks | SHARC_ISA_WATCHED);
 	case SHARC_WATCH_WORD:
+	case SHARC_WATCH_SOON:
 		if (!object_locate(request->heap, cmd->object, &object) || cmd->key % 8 ||
 		    cmd->key - object.at >= object.room)
 			return -EINVAL;
@@ -186,7 +188,8 @@ int op_watch(struct request *request)
 	binding_anchor(heap, binding, anchor);
 	*watch = (struct watch){ .client = client, .binding = binding, .number = cmd->thread };
 	push(&client->watches, watch);
-	if (cmd->flags == SHARC_WATCH_WORD) {
+	if (cmd->flags & (SHARC_WATCH_WORD | SHARC_WATCH_SOON)) {
+		watch->soon = cmd->flags == SHARC_WATCH_SOON;
 		watch->word = cmd->key;
 		watch->expected = cmd->value;
 		heap->word_watches++;

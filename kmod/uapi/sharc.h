@@ -145,6 +145,7 @@ enum sharc_op {
 #define SHARC_WATCH_NAME 0x2 /* the name in data is published */
 #define SHARC_WATCH_WORD 0x4 /* the word at arena offset @key, in @object, is not @value */
 #define SHARC_WATCH_CANCEL 0x8
+#define SHARC_WATCH_SOON 0x10 /* as SHARC_WATCH_WORD, and it fires at the host's next look anyway */
 
 /* SHARC_OP_LOG reads the journal, or with this the trace, which runs while it has a reader. */
 #define SHARC_LOG_TRACE 0x1

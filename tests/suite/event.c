@@ -148,6 +148,39 @@ TEST(event_and_sleeper_outlast_a_sender_that_stops_half_way, .once = true)
 	sharc_release(queue);
 }
 
+/* Its cell is not the one that a sender would try first. */
+TEST(event_outlasts_an_acknowledgement_that_stops_half_way, .once = true)
+{
+	sharc_queue *queue = must(sharc_queue_new(heap, 2, SHARC_ACKNOWLEDGE));
+	struct node *job = new_node(heap);
+	struct child worker;
+	void *item;
+	int number;
+
+	assert_ok(sharc_send(queue, sharc_int(1, NULL), 0));
+	assert_ok(sharc_send(queue, job, 0));
+	assert_int_equal(receive_int(queue, 0), 1);
+	if (in_child(&worker)) {
+		assert_ok(sharc_receive(queue, &item, 0));
+		ptrace(PTRACE_TRACEME, 0, NULL, NULL);
+		kill(getpid(), SIGSTOP);
+		sharc_acknowledge(queue, item);
+		post_and_pause(&worker);
+	}
+	assert_int_equal(waitpid(worker.pid, NULL, 0), worker.pid);
+	number = watch(queue, SHARC_EVENT_WRITABLE, NULL);
+	assert_int_equal(sharc_events(heap, &(struct sharc_event){ 0 }, 1, 0), 0);
+	for (uint64_t count = sharc_retain_count(job); sharc_retain_count(job) == count;) {
+		assert_return_code(ptrace(PTRACE_SINGLESTEP, worker.pid, NULL, NULL), errno);
+		assert_int_equal(waitpid(worker.pid, NULL, 0), worker.pid);
+	}
+	assert_event(heap, SHARC_EVENT_WRITABLE, NULL);
+	assert_ok(sharc_unwatch(heap, number));
+	child_kill(&worker);
+	sharc_release(job);
+	sharc_release(queue);
+}
+
 TEST(event_reports_the_death_of_an_object, .once = true)
 {
 	struct node *own = new_node(heap), *theirs = new_node(heap), *ignored = new_node(heap);

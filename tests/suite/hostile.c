@@ -199,8 +199,9 @@ MODULE_TEST(hostile_user_has_quotas)
 	assert_fails(sharc_open(NULL, 0, NULL, &second), EDQUOT);
 	set_limit("max_heaps", old);
 	old = set_limit("max_processes", "1");
-	assert_fails(sharc_open(NULL, 0, NULL, &second), EDQUOT);
+	assert_fails(sharc_open("refused", SHARC_CREATE | SHARC_PERSIST, NULL, &second), EDQUOT);
 	set_limit("max_processes", old);
+	assert_fails(sharc_open("refused", 0, NULL, &second), ENOENT);
 	old = set_limit("max_table_mib", "1");
 	do
 		sprintf(name, "%0190d", names++);
@@ -209,6 +210,44 @@ MODULE_TEST(hostile_user_has_quotas)
 	set_limit("max_table_mib", old);
 	assert_in_range(names, 1000, 4000);
 	assert_ok(sharc_publish(heap, name, sharc_int(1, NULL), 0));
+}
+
+MODULE_TEST(hostile_client_cannot_grow_the_tables_by_reading)
+{
+	struct child child;
+	size_t size;
+	const volatile char *tables = find_tables(&size);
+
+	if (in_child(&child)) {
+		signal(SIGBUS, SIG_DFL);
+		_exit(tables[size / 2]);
+	}
+	child_died(&child, SIGBUS);
+}
+
+/* Over memory.high the kernel sleeps inside an allocation, and this heap's bitmap is 16 MiB. */
+MODULE_TEST(hostile_user_stalls_only_their_own_opens)
+{
+	const char *enter = "cd /sys/fs/cgroup/stalled";
+	struct child child;
+
+	assert_return_code(mkdir("/sys/fs/cgroup/stalled", 0700), errno);
+	if (in_child(&child)) {
+		sharc_close(heap);
+		become_another_user();
+		step(&child);
+		sharc_open(NULL, 0, &(struct sharc_options){ .max_bytes = SHARC_MAX_BYTES }, &heap);
+		_exit(0);
+	}
+	await(&child);
+	shell(0, text("%s; echo 4M >memory.high; echo %d >cgroup.procs", enter, child.pid));
+	post(&child, 0);
+	shell(0, text("%s; while grep -qx 'high 0' memory.events; do usleep 10000; done", enter));
+	finish_heap(open_heap(NULL, 0), 0);
+	shell(0, text("%s; [ $(cat memory.current) -lt %zu ]", enter, 16 * MiB));
+	shell(0, text("%s; echo max >memory.high", enter));
+	child_kill(&child);
+	assert_return_code(rmdir("/sys/fs/cgroup/stalled"), errno);
 }
 
 static uint64_t charged(const char *kind)

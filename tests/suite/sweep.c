@@ -111,16 +111,28 @@ static void strike_set(struct stage *stage)
 	assert_int_equal(stats_of(stage->heap).processes, 1);
 }
 
-static _Noreturn void perform(const struct scene *scene, struct stage *stage, volatile bool *done)
+enum progress {
+	RUNNING,
+	DONE,
+	SUCCEEDED
+};
+
+static _Noreturn void perform(const struct scene *scene, struct stage *stage, volatile char *done)
 {
+	char *error;
+
 	/* So that the steps are spent on the operation, and not on a first use of the heap. */
 	visit(make_node(stage, 6));
 	if (scene->prepare)
 		scene->prepare(stage);
+	assert_fails(sharc_publish(stage->heap, "", NULL, 0), EILSEQ);
+	error = text("%s", sharc_error());
 	assert_return_code(ptrace(PTRACE_TRACEME, 0, NULL, NULL), errno);
 	kill(getpid(), SIGSTOP);
 	scene->operate(stage);
-	*done = true;
+	*done = DONE;
+	if (!strcmp(sharc_error(), error))
+		*done = SUCCEEDED;
 	kill(getpid(), SIGSTOP);
 	_exit(0);
 }
@@ -148,7 +160,7 @@ static uintptr_t position_of(pid_t pid)
 }
 
 /* A debug register, because a forked process would inherit a breakpoint in the code. */
-static size_t skip_ahead(pid_t pid, size_t steps, const volatile bool *done)
+static size_t skip_ahead(pid_t pid, size_t steps, const volatile char *done)
 {
 	const size_t address = offsetof(struct user, u_debugreg[0]);
 	const size_t control = offsetof(struct user, u_debugreg[7]);
@@ -177,7 +189,7 @@ enum {
 static size_t stop_after(sharc_heap *heap, const struct scene *scene, size_t steps,
 			 unsigned int variant)
 {
-	volatile bool *done =
+	volatile char *done =
 		mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	struct stage stage;
 	struct child child;
@@ -193,6 +205,11 @@ static size_t stop_after(sharc_heap *heap, const struct scene *scene, size_t ste
 		if (variant & RECORD)
 			path[taken] = position_of(child.pid);
 		resume(child.pid, PTRACE_SINGLESTEP);
+	}
+	/* Left to itself, no call of the operation fails. */
+	if (variant & RECORD && *done) {
+		resume(child.pid, PTRACE_CONT);
+		assert_int_equal(*done, SUCCEEDED);
 	}
 	work_beside(&stage, variant & REPLACE);
 	end = dup(child.fd);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Objects whose length is chosen at allocation. */
+#include <sys/mman.h>
+
 #include "suite.h"
 
 struct array {
@@ -146,5 +148,39 @@ TEST(tail_is_torn_down_by_the_host_after_a_death)
 	assert_objects(heap, 1);
 	assert_count(node, 1);
 	assert_int_equal(stats_of(heap).weak_entries, 0);
+	sharc_release(node);
+}
+
+static size_t resident_pages(const void *start, size_t size)
+{
+	size_t pages = size / getpagesize(), count = 0;
+	unsigned char *vector = must(malloc(pages));
+
+	assert_return_code(mincore((void *)start, pages * getpagesize(), vector), errno);
+	while (pages--)
+		count += vector[pages] & 1;
+	free(vector);
+	return count;
+}
+
+TEST(tail_keeps_its_holes_when_the_host_walks_it, .once = true, .options.max_bytes = GiB)
+{
+	const size_t length = 32 * MiB, places[] = { 0, 511, 512, length / 2 + 1, length - 1 };
+	struct array *array = new_array(heap, SHARC_TAIL_STRONG, length);
+	struct node *node = new_node(heap);
+	struct child child;
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		assert_ok(sharc_store(&array->items[places[i]].strong, node));
+	assert_ok(sharc_check(heap));
+	shell(0, text("'%s' leaks %s", built("bin/sharc"), suite.name));
+	assert_in_range(resident_pages(array, sharc_size(array)), 1, 16);
+	if (in_child(&child))
+		post_and_pause(&child);
+	await(&child);
+	sharc_release(array);
+	child_kill(&child);
+	assert_objects(heap, 1);
+	assert_count(node, 1);
 	sharc_release(node);
 }
