@@ -9,7 +9,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 INCLUDES = ["lib/include", "kmod"]
-FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=1", "-fvisibility=hidden", "-Wno-sign-compare"]
+FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=1", "-fvisibility=hidden", "-Wno-sign-compare",
+         "-ftls-model=initial-exec"]
 X86_FLAGS = ["-mcx16", "-mprfchw"] if platform.machine() == "x86_64" else []
 
 

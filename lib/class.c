@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "gate.h"
+#include "values.h"
 
 #define PUBLIC_FLAGS (SHARC_CLASS_RAW_ISA | SHARC_CLASS_NO_ASSOCIATIONS)
 #define INHERITED (SHARC_LAYOUT_RAW | SHARC_LAYOUT_NO_ASSOC)
@@ -92,6 +93,7 @@ sharc_class *sharc__class_at_locked(sharc_heap *heap, u32 number)
 			   BIN_NONE :
 			   assign_bin(cls, sharc_size_index(cls->layout->size));
 	cls->size = cls->layout->size;
+	cls->kind = sharc__kind_named(cls->name);
 	refresh(cls);
 	store(&heap->classes[number], cls);
 	heap->top_class = heap->top_class > number ? heap->top_class : number + 1;

@@ -228,7 +228,8 @@ void sharc_release(void *object)
 			store(entry, old + SHARC_ENTRY_SPARE);
 			return door_leave(door);
 		}
-		if (paid_with(own, load(&seat->fast_policy)) - 1 >= SHARC_ENTRY_PAID_MAX)
+		if (paid_with(own, load(&seat->fast_policy)) - 1 >= SHARC_ENTRY_PAID_MAX &&
+		    paid_with(own, SHARC_ENTRY_SPARE) - 3 > SHARC_ENTRY_PAID_MAX - 3)
 			goto slow;
 	}
 

@@ -110,6 +110,7 @@ struct sharc_class {
 
 	const struct sharc_layout *layout;
 	const char *name;
+	enum sharc_kind kind;
 	void (*finalize)(void *object);
 	const struct sharc_hooks *hooks; /* NULL, or @own_hooks */
 	struct sharc_hooks own_hooks;

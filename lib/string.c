@@ -5,6 +5,7 @@
  * contents as its prefix.  So a change commits with one CAS, a copy is a load,
  * and whoever holds the last piece holds them all.
  */
+#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -246,15 +247,29 @@ static bool string_equal(const void *a_value, const void *b_value)
 	return true;
 }
 
+/* By the words of the whole text, last first, so that it does not matter where the pieces end. */
 static uint64_t string_hash(const void *value)
 {
 	SHARC_AUTO void *string = snapshot(value);
+	uint64_t hash = hash_mix(length_of(string)), word = 0, whole;
 	struct piece piece;
-	uint64_t hash = 0;
 
 	for (const void *at = string; at; at = piece.prefix) {
 		read_piece(&piece, at);
-		hash = sharc__hash_bytes(hash, piece.bytes, piece.length);
+		for (size_t left = piece.length; left;) {
+			if ((piece.start + left) % 8 == 0 && left >= 8) {
+				memcpy(&whole, piece.bytes + (left -= 8), 8);
+				hash = hash_mix(hash ^ le64toh(whole));
+				continue;
+			}
+			left--;
+			word |= (uint64_t)(unsigned char)piece.bytes[left]
+				<< (piece.start + left) % 8 * 8;
+			if ((piece.start + left) % 8 == 0) {
+				hash = hash_mix(hash ^ word);
+				word = 0;
+			}
+		}
 	}
 	return hash;
 }

@@ -58,25 +58,24 @@ static enum sharc_kind tagged_kind(const void *value)
 	return sharc__has_tag(value, SHARC_TAG_DATE) ? SHARC_KIND_DATE : SHARC_KIND_TAGGED;
 }
 
+enum sharc_kind sharc__kind_named(const char *class_name)
+{
+	for (enum sharc_kind kind = SHARC_KIND_NUMBER; kind < SHARC_KIND_TAGGED; kind++)
+		if (!strcmp(class_name, kinds[kind].desc.name))
+			return kind;
+	return SHARC_KIND_OBJECT;
+}
+
 enum sharc_kind sharc_kind_of(const void *value)
 {
 	const sharc_class *cls;
-	const char *name;
 
 	if (sharc__is_tagged(value))
 		return tagged_kind(value);
 	if (!value)
 		return SHARC_KIND_NULL;
 	cls = sharc_class_of(value);
-	if (!cls)
-		return SHARC_KIND_OBJECT;
-
-	/* By name, so that asking about an object defines no class. */
-	name = sharc_class_name(cls);
-	for (enum sharc_kind kind = SHARC_KIND_NUMBER; kind < SHARC_KIND_TAGGED; kind++)
-		if (!strcmp(name, kinds[kind].desc.name))
-			return kind;
-	return SHARC_KIND_OBJECT;
+	return cls ? cls->kind : SHARC_KIND_OBJECT;
 }
 
 void *sharc__value_new(enum sharc_kind kind, size_t tail, sharc_heap *heap)
@@ -121,17 +120,10 @@ uint64_t sharc__canonical_double(double value)
 	return value == 0 ? 0 : bits;
 }
 
-/* Multiplying carries each bit upwards and the shift brings it back, so any bits make an index. */
-static uint64_t mix(uint64_t hash)
-{
-	hash *= UINT64_C(0x9e3779b97f4a7c15);
-	return hash ^ hash >> 32;
-}
-
 uint64_t sharc__hash_bytes(uint64_t hash, const void *bytes, size_t length)
 {
 	while (length--)
-		hash = mix(hash + 1 + ((const unsigned char *)bytes)[length]);
+		hash = hash_mix(hash + 1 + ((const unsigned char *)bytes)[length]);
 	return hash;
 }
 
@@ -146,7 +138,7 @@ uint64_t sharc_hash(const void *value)
 		bits = sharc__tagged_to_plain(value);
 	else if (sharc_heap_of(value))
 		sharc__encode(sharc_heap_of(value), value, &bits);
-	return mix(mix(bits));
+	return hash_mix(hash_mix(bits));
 }
 
 uint64_t sharc_key(const char *name)

@@ -41,12 +41,20 @@ struct mutable_string {
 	sharc_strong contents; /* an immutable string */
 };
 
+/* By name, so that asking about an object defines no class. */
+enum sharc_kind sharc__kind_named(const char *class_name);
 /* Allocates the object for a value of @kind, with @tail bytes after its struct. */
 void *sharc__value_new(enum sharc_kind kind, size_t tail, sharc_heap *heap);
 /* Fails with EINVAL because @value is not of the kind @wanted. */
 int sharc__wrong_kind(const void *value, enum sharc_kind wanted);
 
-/* Hashes @bytes, last byte first, on top of @hash. */
+/* Multiplying carries each bit upwards and the shift brings it back, so any bits make an index. */
+static inline uint64_t hash_mix(uint64_t hash)
+{
+	hash *= UINT64_C(0x9e3779b97f4a7c15);
+	return hash ^ hash >> 32;
+}
+
 uint64_t sharc__hash_bytes(uint64_t hash, const void *bytes, size_t length);
 /* Bits that two doubles share if they are equal, or are both NaN. */
 uint64_t sharc__canonical_double(double value);
