@@ -93,6 +93,8 @@ static int ask_for_span(struct seat *seat, const sharc_class *cls, size_t size,
 	*cmd = (struct sharc_cmd){ .thread = seat->slot, .key = cls->number, .value = size };
 	gate_pass(seat, SHARC_BUSY_NOTHING);
 	error = sharc__call(seat->heap, SHARC_OP_LARGE, cmd);
+	/* The command takes the ring as well. */
+	seat->posted_bytes = 0;
 	if (!error)
 		store(entry_at(seat, cmd->object), load(&cls->entry) | seat->bias.mint);
 	gate_leave(seat);

@@ -52,6 +52,8 @@ void sharc__pin_overheld(void *object);
 u32 sharc__batch_size(const sharc_heap *heap);
 /* Returns once the host has taken every post. */
 int sharc__flush(struct seat *seat);
+/* The same, but a keeper is only told to. */
+void sharc__flush_soon(struct seat *seat);
 /* Makes room for another batch. */
 int sharc__ring_turn(struct seat *seat);
 

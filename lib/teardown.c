@@ -76,8 +76,8 @@ static void give_to_host(struct seat *seat, void *object, u64 isa)
 	if (ring_reserve(seat))
 		return;
 	seat->posted_bytes += size_of(object) + SHARC_HEADER_SIZE;
-	seat->must_flush |= isa & (SHARC_ISA_LARGE | SHARC_ISA_WATCHED) ||
-			    !(isa & SHARC_ISA_FINALIZED) || seat->posted_bytes >= FLUSH_BYTES;
+	seat->must_flush |= isa & SHARC_ISA_WATCHED || !(isa & SHARC_ISA_FINALIZED) ||
+			    seat->posted_bytes >= FLUSH_BYTES;
 	gate_pass(seat, at);
 	store(entry_of(object), 0);
 	ring_begin(seat, 0, at, 0);
@@ -209,7 +209,7 @@ bool sharc__drain(struct seat *seat)
 	}
 	seat->draining = false;
 	if (seat->must_flush)
-		sharc__flush(seat);
+		sharc__flush_soon(seat);
 	errno = saved;
 	return true;
 }

@@ -54,6 +54,7 @@ static s64 span_make(struct heap *heap, u32 layout, u32 count)
 	return first;
 }
 
+/* Another thread can detach the caller at any time, and deferred work then takes its ledger. */
 int op_large(struct request *request)
 {
 	struct sharc_cmd *cmd = request->cmd;
@@ -66,6 +67,10 @@ int op_large(struct request *request)
 		return -EINVAL;
 	if (cmd->value > heap->config.max_bytes)
 		return -ENOMEM;
+	/* So that freeing a span and making the next take one call between them. */
+	op_flush(request);
+	if (request->client->reaping)
+		return -ESTALE;
 	count = DIV_ROUND_UP(heap->page_size + max_t(u64, cmd->value, 1), SHARC_UNIT_SIZE);
 	index = span_reuse(heap, shape, count);
 	cmd->result = index > 0;
@@ -74,6 +79,8 @@ int op_large(struct request *request)
 	if (index == -ENOMEM) {
 		if (trim_for_room(heap))
 			return -EINPROGRESS;
+		if (request->client->reaping)
+			return -ESTALE;
 		index = span_make(heap, shape, count);
 	}
 	if (index < 0)

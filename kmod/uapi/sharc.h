@@ -18,7 +18,7 @@
 #include <linux/types.h>
 
 /* Covers the commands and layout.h.  Library and host must agree exactly. */
-#define SHARC_ABI 1
+#define SHARC_ABI 2
 
 #define SHARC_NAME_SIZE 256
 #define SHARC_DATA_MAX (128 * 1024)
@@ -78,7 +78,7 @@ enum sharc_op {
 	SHARC_OP_CLASS, /* data: struct sharc_class_def; @result: the class number */
 	SHARC_OP_FINALIZER, /* the caller has a finalizer for class @key */
 	SHARC_OP_PAGES, /* advertise up to @value pages for @key; @object, @result: fresh units */
-	SHARC_OP_LARGE, /* hand over @value bytes of class @key; @result: 1 if not zeroed */
+	SHARC_OP_LARGE, /* FLUSH, and hand over @value bytes of class @key; @result: 1 if not zeroed */
 	SHARC_OP_TRIM, /* too many pages are empty */
 
 	/* Side tables. */

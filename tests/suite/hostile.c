@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* P6: nothing that a client does reaches the host, or another heap. */
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <uapi/layout.h>
 #include <uapi/sharc.h>
 
 #include "../../lib/wire.h"
@@ -181,6 +184,64 @@ MODULE_TEST(hostile_commands_are_refused_by_the_device)
 	child_join(&child);
 	assert_int_equal(command(fd, SHARC_OP_DETACH, &sync), 0);
 	assert_int_equal(command(fd, SHARC_OP_SYNC, &sync), ESTALE);
+}
+
+static struct {
+	int fd;
+	uint64_t token;
+	atomic_bool started;
+} racer;
+
+/* A full ring of void posts makes each command long. */
+static void *allocate_until_detached(void *ledger)
+{
+	struct sharc_record *record = ledger + SHARC_RECORD_OF(1);
+	struct sharc_post *ring = ledger + SHARC_RING_OF(1);
+	int error;
+
+	for (size_t i = 0; i < SHARC_RING_POSTS; i++)
+		ring[i].field = 8;
+	do {
+		record->tail += 2ULL * SHARC_RING_POSTS;
+		error = command(
+			racer.fd, SHARC_OP_LARGE,
+			&(struct sharc_cmd){ .token = racer.token, .thread = 1, .value = 1 });
+		racer.started = true;
+	} while (!error);
+	assert_int_equal(error, ESTALE);
+	return NULL;
+}
+
+/* A command that does deferred work can reap its own caller. */
+MODULE_TEST(hostile_client_detaches_during_its_own_command)
+{
+	for (size_t i = 0; i < scaled(30, 10000); i++) {
+		sharc_heap *victim = open_heap(NULL, 0);
+		struct sharc_open config = { 0 };
+		struct sharc_cmd cmd = { .value = SHARC_ABI,
+					 .data = (uintptr_t)&config,
+					 .size = sizeof(config) };
+		pthread_t thread;
+		void *ledger;
+
+		strcpy(config.name, sharc_heap_name(victim));
+		racer.fd = open("/dev/sharc", O_RDWR | O_CLOEXEC);
+		assert_int_equal(command(racer.fd, SHARC_OP_OPEN, &cmd), 0);
+		racer.token = cmd.token;
+		racer.started = false;
+		ledger = mmap(NULL, SHARC_RING_OF(2), PROT_READ | PROT_WRITE, MAP_SHARED, racer.fd,
+			      SHARC_MAP_LEDGER);
+		assert_ok(pthread_create(&thread, NULL, allocate_until_detached, ledger));
+		while (!racer.started)
+			usleep(1000);
+		assert_int_equal(command(racer.fd, SHARC_OP_DETACH,
+					 &(struct sharc_cmd){ .token = cmd.token }),
+				 0);
+		assert_ok(pthread_join(thread, NULL));
+		munmap(ledger, SHARC_RING_OF(2));
+		close(racer.fd);
+		sharc_close(victim);
+	}
 }
 
 /* Gives the old value. */
