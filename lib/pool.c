@@ -315,46 +315,46 @@ static bool is_counted(const void *object)
 	return false;
 }
 
-static bool is_hooked(const void *object)
+static void *defer(void *object)
 {
-	const struct sharc_hooks *hooks = hooks_of(heap_of(object), object);
-
-	return hooks && hooks->autorelease;
-}
-
-void *sharc_default_autorelease(void *object)
-{
-	if (is_counted(object)) {
-		admit(object);
-		unpark();
-		add(object);
-	}
-	return object;
-}
-
-void *sharc_autorelease(void *object)
-{
-	if (!is_counted(object))
-		return object;
-	if (is_hooked(object))
-		return hooks_of(heap_of(object), object)->autorelease(object);
 	admit(object);
 	unpark();
 	add(object);
 	return object;
 }
 
-void *sharc_autorelease_return(void *object)
+static void *park(void *object)
 {
-	if (!is_counted(object))
-		return object;
-	if (is_hooked(object))
-		return hooks_of(heap_of(object), object)->autorelease(object);
 	watch_thread();
 	admit(object);
 	unpark();
 	pools.parked = object;
 	return object;
+}
+
+hot_inline void *hook_or(void *(*otherwise)(void *object), void *object)
+{
+	const struct sharc_hooks *hooks;
+
+	if (!is_counted(object))
+		return object;
+	hooks = hooks_of(heap_of(object), object);
+	return hooks && hooks->autorelease ? hooks->autorelease(object) : otherwise(object);
+}
+
+void *sharc_default_autorelease(void *object)
+{
+	return is_counted(object) ? defer(object) : object;
+}
+
+void *sharc_autorelease(void *object)
+{
+	return hook_or(defer, object);
+}
+
+void *sharc_autorelease_return(void *object)
+{
+	return hook_or(park, object);
 }
 
 void *sharc_claim_return(void *object)

@@ -103,8 +103,8 @@ TEST(work_is_not_drained_while_another_owes, .once = true)
 	sharc_release(queue);
 }
 
-/* The newcomer gets the number that the dead worker had. */
-TEST(work_is_not_owed_by_the_next_process_of_that_number, .once = true)
+/* A queue whose one item is owed by a process that is gone. */
+static sharc_queue *orphaned_queue(sharc_heap *heap)
 {
 	sharc_queue *queue = must(sharc_queue_new(heap, 4, SHARC_ACKNOWLEDGE));
 	struct child child;
@@ -113,6 +113,15 @@ TEST(work_is_not_owed_by_the_next_process_of_that_number, .once = true)
 	start_debtor(&child, queue, 1);
 	child_kill(&child);
 	assert_ok(sharc_sync(heap));
+	return queue;
+}
+
+/* The newcomer gets the number that the dead worker had. */
+TEST(work_is_not_owed_by_the_next_process_of_that_number, .once = true)
+{
+	sharc_queue *queue = orphaned_queue(heap);
+	struct child child;
+
 	if (in_child(&child)) {
 		assert_fails(sharc_acknowledge(queue, sharc_int(1, NULL)), ENOENT);
 		post_and_pause(&child);
@@ -165,13 +174,9 @@ TEST(work_senders_leave_a_full_queue_as_it_is, .once = true)
 /* A cell has room for 4,096 generations of its debtor's number. */
 TEST(work_is_not_owed_by_a_much_later_process_of_that_number, .once = true)
 {
-	sharc_queue *queue = must(sharc_queue_new(heap, 4, SHARC_ACKNOWLEDGE));
+	sharc_queue *queue = orphaned_queue(heap);
 	struct child child;
 
-	assert_ok(sharc_send(queue, sharc_int(1, NULL), 0));
-	start_debtor(&child, queue, 1);
-	child_kill(&child);
-	assert_ok(sharc_sync(heap));
 	if (in_child(&child)) {
 		for (int i = 1; i < 4096; i++) {
 			sharc_close(heap);
