@@ -23,7 +23,7 @@
 #define FIRST_PATIENCE 1024
 #define MAX_PATIENCE (1U << 30)
 
-void sharc__heavy_fence(void)
+static void heavy_fence(void)
 {
 	/* Opening a heap has registered the process, so only a later seccomp filter can refuse. */
 	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0)) {
@@ -47,8 +47,9 @@ void sharc__bias_renew(struct seat *seat)
 		return;
 	bias->last = tag;
 	bias->mint = tag;
-	store(&bias->alive, tag);
+	/* In this order, so that whoever finds the tag alive can take it away. */
 	store(&bias->tag, tag);
+	store(&bias->alive, tag);
 }
 
 /* Two threads may be revoking each other's tags, so neither waits without calling this. */
@@ -67,7 +68,7 @@ static void give_up_if_revoked(struct bias *own)
 static out_of_line void revoke_tag(struct seat *seat, u64 tag, struct bias *own)
 {
 	cas(&seat->bias.tag, &(u64){ tag }, TAG_NONE);
-	sharc__heavy_fence();
+	heavy_fence();
 	for (unsigned int round = 0; load(&seat->bias.alive) == tag && load(&seat->record->busy[0]);
 	     round++) {
 		if (own)
@@ -115,7 +116,7 @@ void sharc__bias_suspend(const sharc_heap *heap)
 			if (seat->slot == sharc__self.slot)
 				continue;
 			if (!fenced)
-				sharc__heavy_fence();
+				heavy_fence();
 			fenced = true;
 			for (unsigned int round = 0; load(&seat->record->busy[0]); round++)
 				stand_by(round);

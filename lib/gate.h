@@ -36,7 +36,6 @@ void sharc__bias_suspend(const sharc_heap *heap);
 void sharc__bias_resume(const sharc_heap *heap);
 /* Sends the next use of every entry down the slow path. */
 void sharc__bias_revoke_all(const sharc_heap *heap);
-void sharc__heavy_fence(void);
 
 /* gate.c */
 /* Leaves the gate, and waits for whatever has shut it. */
@@ -200,8 +199,8 @@ hot_inline bool settle(struct seat *seat)
 #define ISA_INLINE (SHARC_ISA_MAGIC | SHARC_ISA_NONPOINTER)
 
 /*
- * Whether the process's last reference is the only way to an object.  A program
- * may keep a bare pointer until a finalizer or a hook tells it to stop.
+ * Whether only this process's references lead to an object.  A program may keep
+ * a bare pointer until a finalizer or a hook tells it to stop.
  */
 hot_inline bool is_out_of_reach(const sharc_heap *heap, u64 isa)
 {

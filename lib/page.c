@@ -116,7 +116,7 @@ static void return_page(struct seat *seat, u64 unit, u64 claimed)
 	gate_leave(seat);
 }
 
-/* Meanwhile the places of its pages in bin_of[] count their blocks on the stack. */
+/* It borrows bin_of[] as a counter for each page, of the blocks on the stack. */
 static void return_bin(struct seat *seat, struct bin *bin)
 {
 	if (!bin->count)

@@ -181,8 +181,12 @@ hot_inline int give_up_reference(struct seat *seat, void *item, u64 isa)
 		value = last ? 0 : (u32)old - SHARC_ENTRY_PAID_ONE;
 	} while (!entry_commit(seat, entry, old, value));
 	if (!(isa & SHARC_ISA_SHARED)) {
-		if (likely(last && is_out_of_reach(seat->heap, isa)))
-			store(isa_of(item), load(isa_of(item)) | SHARC_ISA_SHARED);
+		isa = load(isa_of(item));
+		/* A higher count is another thread's release, which has yet to lower it. */
+		if (likely(last && !(isa & SHARC_ISA_HAS_SIDE) &&
+			   isa >> seat->heap->rc_shift == sharc_entry_paid(old) &&
+			   is_out_of_reach(seat->heap, isa)))
+			store(isa_of(item), isa | SHARC_ISA_SHARED);
 		else
 			__atomic_or_fetch(isa_of(item), SHARC_ISA_SHARED, __ATOMIC_SEQ_CST);
 	}
@@ -347,7 +351,7 @@ int sharc_receive(sharc_queue *queue, void **item, int timeout_ms)
 		else if (likely(take(seat, &place, work)))
 			break;
 		else if (!settle(seat)) /* an item that another took may have died here */
-			return sharc__fail(EBADF, "a finalizer has closed the heap");
+			return sharc__fail(EBADF, "a finalizer has closed the heap, or forked");
 	}
 	if (likely(!error)) {
 		if (likely(!(place.seen.state & STATE_DEBTOR)))

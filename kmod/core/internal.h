@@ -306,7 +306,7 @@ int op_count(struct request *request);
 
 /* weak.c */
 /* Registers or unregisters @field with both targets, according to what it names now. */
-void weak_reconcile(struct heap *heap, u64 field, u64 old, u64 new);
+void weak_reconcile(struct heap *heap, u64 field, u64 old, u64 target);
 void weak_unregister(struct heap *heap, u64 object, u64 field);
 bool weak_is_registered(struct heap *heap, u64 object, u64 field);
 void weak_clear(struct heap *heap, const struct object *object);
@@ -411,16 +411,13 @@ static __always_inline void count_lower_block(struct heap *heap, u64 object, u64
 	u64 *word = arena_at(heap, SHARC_ISA_OF(object)), isa = shared_load(word);
 	u64 count = isa >> heap->rc_shift, new = isa - (units << heap->rc_shift);
 
-	if (unlikely((isa & state) != SHARC_ISA_MAGIC || units - 1 >= count))
-		return count_lower_any(heap, object, word, units);
 	if (count == units)
 		new = sharc_isa_with_owner(new, SHARC_OWNER_HOST);
-	/* The host lowers a private count only once its owner has let go of everything. */
-	if (!(isa & SHARC_ISA_SHARED))
-		shared_store(word, new);
-	else if (unlikely(!shared_cas(word, &isa, new)))
-		return count_lower_any(heap, object, word, units);
-	if (count == units)
+	/* A private object too, since a survivor may try to retain it through a bare pointer. */
+	if (unlikely((isa & state) != SHARC_ISA_MAGIC || units - 1 >= count ||
+		     !shared_cas(word, &isa, new)))
+		count_lower_any(heap, object, word, units);
+	else if (count == units)
 		teardown_queue(heap, object);
 }
 

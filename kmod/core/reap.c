@@ -17,7 +17,7 @@ static void refund_unit(struct client *client, u64 unit, s64 *budget)
 	u64 objects = 0, references = 0, steps = 32;
 	struct entry entry;
 
-	/* A page that it owned had its first block recorded here, or is in a busy record. */
+	/* A thread gives its ledger memory for each page that it claims. */
 	if (page && page->kind == SHARC_UNIT_PAGE &&
 	    sharc_hint_owner(arena_load(heap, sharc_hint_of(unit))) == client->id)
 		page_mend(heap, unit, client->id);

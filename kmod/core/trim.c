@@ -109,9 +109,15 @@ static bool page_withdraw(struct heap *heap, u32 index, u64 hint)
 	return true;
 }
 
+static s64 empty_pages(struct heap *heap)
+{
+	return arena_load(heap, SHARC_PAGES_EMPTIED) - arena_load(heap, SHARC_PAGES_REFILLED);
+}
+
 /* Sets the clients' count of empty pages to the number that stay, and says if any may go. */
 static bool withdraw_pages(struct heap *heap, u32 keep, bool aging)
 {
+	s64 counted = empty_pages(heap);
 	u32 index, kept = 0;
 	bool any = false;
 
@@ -133,7 +139,7 @@ static bool withdraw_pages(struct heap *heap, u32 keep, bool aging)
 			shared_cas(arena_at(heap, sharc_hint_of(index)), &hint,
 				   hint | SHARC_HINT_AGED);
 	}
-	arena_store(heap, SHARC_PAGES_EMPTIED, arena_load(heap, SHARC_PAGES_REFILLED) + kept);
+	word_add(heap, arena_at(heap, SHARC_PAGES_EMPTIED), kept - counted);
 	return any;
 }
 
@@ -178,11 +184,6 @@ static void trim_spans(struct heap *heap)
 	/* As with pages, the slack pays for walking the list. */
 	if (heap->warm_units > cache->budget + cache->budget / 8)
 		cache_trimmed(cache, retire_spans(heap, cache->budget, false));
-}
-
-static s64 empty_pages(struct heap *heap)
-{
-	return arena_load(heap, SHARC_PAGES_EMPTIED) - arena_load(heap, SHARC_PAGES_REFILLED);
 }
 
 static void trim_pages(struct heap *heap)

@@ -112,15 +112,15 @@ static void weak_add(struct heap *heap, u64 target, u64 field)
 }
 
 /* The field is the truth, so posts may be repeated, reordered between threads, or void. */
-void weak_reconcile(struct heap *heap, u64 field, u64 old, u64 new)
+void weak_reconcile(struct heap *heap, u64 field, u64 old, u64 target)
 {
 	u64 now = field_is_weak(heap, field) ? sharc_target(arena_load(heap, field)) : 0;
 
 	if (old && old != now)
 		weak_unregister(heap, old, field);
-	if (new != now &&new != 0)
-		weak_unregister(heap, new, field);
-	if (now && now == new)
+	if (target && target != now)
+		weak_unregister(heap, target, field);
+	if (now && now == target)
 		weak_add(heap, now, field);
 }
 

@@ -375,3 +375,42 @@ TEST(thread_that_loses_a_job_does_not_sleep_on_its_teardown, .once = true)
 	sharc_release(jobs);
 	finish();
 }
+
+static sharc_queue *gifts;
+static void *_Atomic handed;
+
+static void await_handed(bool wanted)
+{
+	for (size_t spins = 0; !!handed != wanted; spins++)
+		if (spins > 10000)
+			sched_yield();
+}
+
+/* One thread gives its reference to a private object away while another releases its own. */
+static void give_beside_a_release(size_t index)
+{
+	void *object;
+
+	for (size_t round = 0; index < 2 && round < scaled(20000, 2000000); round++) {
+		if (index) {
+			await_handed(true);
+			sharc_release(handed);
+			handed = NULL;
+			continue;
+		}
+		handed = object = sharc_retain(must(sharc_alloc(shared.heap, 8, 0)));
+		for (volatile size_t delay = round % 400; delay; delay--)
+			;
+		assert_ok(sharc_give(gifts, object, 0));
+		await_handed(false);
+	}
+}
+
+TEST(thread_gives_what_another_is_releasing, .once = true, .options.always_cas = 1)
+{
+	set_up(heap);
+	gifts = must(sharc_queue_new(heap, 1, SHARC_DROP_OLDEST));
+	run(give_beside_a_release, 1);
+	sharc_release(gifts);
+	finish();
+}
