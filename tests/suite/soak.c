@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* P1, P2 and P7 at random: workers mutate one graph while they are stopped and killed. */
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 #include "sweep.h"
@@ -26,6 +27,9 @@ struct hand {
 	uint64_t ids[HELD];
 	sharc_weak variable;
 };
+
+/* Threads pass objects here without the library's knowing, so that they share private ones. */
+static struct node *_Atomic between_threads;
 
 /* An object that was freed early shows as this, as another id, or as misuse, which aborts. */
 static void poison(void *object)
@@ -82,6 +86,15 @@ static void use_queue(struct hand *hand, struct node *node)
 	}
 }
 
+/* It may be the process's last reference, to an object that is still private. */
+static void give_away(struct hand *hand)
+{
+	struct node **held = &hand->held[pick(hand, HELD)];
+
+	if (*held)
+		assert_ok(sharc_give(hand->graph->queues[0], SHARC_STEAL(*held), 0));
+}
+
 static void use_host(struct hand *hand, struct node *node)
 {
 	sharc_heap *heap = hand->graph->heap;
@@ -110,7 +123,7 @@ static void mutate(struct hand *hand)
 	struct node *slot = hand->graph->slots[pick(hand, SLOTS)],
 		    *node = hand->held[pick(hand, HELD)];
 
-	switch (pick(hand, 10)) {
+	switch (pick(hand, 12)) {
 	case 0:
 	case 1:
 		return hold(hand, grow(hand));
@@ -129,6 +142,10 @@ static void mutate(struct hand *hand)
 		return use_queue(hand, node);
 	case 8:
 		return give(&slot->next, grow(hand));
+	case 9:
+		return hold(hand, atomic_exchange(&between_threads, sharc_retain(node)));
+	case 10:
+		return give_away(hand);
 	default:
 		if (!pick(hand, 64))
 			use_host(hand, node);
