@@ -105,7 +105,7 @@ static void unpay_unit(struct heap *heap, u64 unit, u32 end)
 
 	for_each_entry(heap, unit, &entry)
 		if (entry.index < end && entry.object)
-			count_lower_block(heap, entry.object, sharc_entry_paid(entry.bits));
+			count_lower(heap, entry.object, sharc_entry_paid(entry.bits));
 }
 
 /* Turns the parent's entries in heap->scratch into the child's.  All or nothing. */

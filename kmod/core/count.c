@@ -121,25 +121,24 @@ int count_raise(struct heap *heap, u64 at, u64 units)
 			    &(struct change){ .delta = units, .set = SHARC_ISA_SHARED });
 }
 
-void count_lower_any(struct heap *heap, u64 object, u64 *word, u64 units)
+bool count_lower_any(struct heap *heap, u64 object, u64 *word, u64 units)
 {
 	int result = count_change(heap, object, word,
 				  &(struct change){ .delta = -units, .owner = SHARC_OWNER_HOST });
 
 	if (result < 0)
 		heap_damage(heap, "a count is lower than the references to it");
-	else if (result)
-		teardown_queue(heap, object);
+	return result > 0;
 }
 
 void count_lower(struct heap *heap, u64 at, u64 units)
 {
 	struct object object;
 
-	if (object_locate(heap, at, &object))
-		count_lower_block(heap, at, units);
-	else
+	if (!object_locate(heap, at, &object))
 		heap_damage(heap, "a reference names something that is not an object");
+	else if (count_lower_block(heap, at, units))
+		teardown_queue(heap, at);
 }
 
 /* Under the shared heap lock, so it cannot use the heap's windows. */

@@ -297,12 +297,28 @@ u64 count_total(struct heap *heap, u64 object, u64 isa);
 int count_raise(struct heap *heap, u64 object, u64 units);
 /* At zero the host tears the object down. */
 void count_lower(struct heap *heap, u64 object, u64 units);
-/* The same, for a block whose isa is at @word. */
-void count_lower_any(struct heap *heap, u64 object, u64 *word, u64 units);
+/* For a block whose isa is at @word.  True if it is now dying, and the caller's to tear down. */
+bool count_lower_any(struct heap *heap, u64 object, u64 *word, u64 units);
 int op_spill(struct request *request);
 int op_borrow(struct request *request);
 int op_raw(struct request *request);
 int op_count(struct request *request);
+
+/* count_lower_any(), but most counts are all inline and take one CAS. */
+static __always_inline bool count_lower_block(struct heap *heap, u64 object, u64 units)
+{
+	u64 state = SHARC_ISA_MAGIC_MASK | SHARC_ISA_HAS_SIDE | SHARC_ISA_PINNED;
+	u64 *word = arena_at(heap, SHARC_ISA_OF(object)), isa = shared_load(word);
+	u64 count = isa >> heap->rc_shift, new = isa - (units << heap->rc_shift);
+
+	if (count == units)
+		new = sharc_isa_with_owner(new, SHARC_OWNER_HOST);
+	/* A private object too, since a survivor may try to retain it through a bare pointer. */
+	if (likely((isa & state) == SHARC_ISA_MAGIC && units - 1 < count &&
+		   shared_cas(word, &isa, new)))
+		return count == units;
+	return count_lower_any(heap, object, word, units);
+}
 
 /* weak.c */
 /* Registers or unregisters @field with both targets, according to what it names now. */
@@ -396,6 +412,8 @@ int op_flush(struct request *request);
 /* teardown.c */
 /* @object is dying and the host owns it. */
 void teardown_queue(struct heap *heap, u64 object);
+/* The same, or frees it at once if it can.  Call page_count_freed() afterwards. */
+void teardown_in_unit(struct heap *heap, u64 object, const struct sharc_unit *unit);
 /* Takes over @object if it is dying in the hands of @client, or private to it. */
 void teardown_take(struct client *client, u64 object, bool private_too);
 /* Spends @budget; true once everything that was queued has been freed or is due. */
@@ -403,23 +421,6 @@ bool teardown_step(struct heap *heap, s64 *budget);
 /* A client with finalizers has left. */
 void teardown_requeue_due(struct heap *heap);
 int op_adopt(struct request *request);
-
-/* count_lower() for what is known to be a block.  Most counts are all inline, and take one CAS. */
-static __always_inline void count_lower_block(struct heap *heap, u64 object, u64 units)
-{
-	u64 state = SHARC_ISA_MAGIC_MASK | SHARC_ISA_HAS_SIDE | SHARC_ISA_PINNED;
-	u64 *word = arena_at(heap, SHARC_ISA_OF(object)), isa = shared_load(word);
-	u64 count = isa >> heap->rc_shift, new = isa - (units << heap->rc_shift);
-
-	if (count == units)
-		new = sharc_isa_with_owner(new, SHARC_OWNER_HOST);
-	/* A private object too, since a survivor may try to retain it through a bare pointer. */
-	if (unlikely((isa & state) != SHARC_ISA_MAGIC || units - 1 >= count ||
-		     !shared_cas(word, &isa, new)))
-		count_lower_any(heap, object, word, units);
-	else if (count == units)
-		teardown_queue(heap, object);
-}
 
 /* client.c and reap.c */
 /* The client with the lowest number above @id, or NULL. */

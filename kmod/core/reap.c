@@ -26,14 +26,15 @@ static void refund_unit(struct client *client, u64 unit, s64 *budget)
 
 		if (unlikely(!entry.object))
 			heap_damage(heap, "a ledger names something that is not an object");
-		else if (likely(paid))
-			count_lower_block(heap, entry.object, paid);
-		else
+		else if (unlikely(!paid))
 			teardown_take(client, entry.object, false);
+		else if (count_lower_block(heap, entry.object, paid))
+			teardown_in_unit(heap, entry.object, page);
 		objects += !!paid;
 		references += sharc_entry_held(entry.bits);
 		steps++;
 	}
+	page_count_freed(heap);
 	client->objects_held += objects;
 	client->references_held += references;
 	*budget -= steps;

@@ -79,6 +79,18 @@ static bool needs_finalizer(struct heap *heap, u64 isa)
 	       class_at(heap, sharc_isa_class(isa))->layout->finalizers;
 }
 
+void teardown_in_unit(struct heap *heap, u64 object, const struct sharc_unit *unit)
+{
+	u64 isa = arena_load(heap, SHARC_ISA_OF(object));
+
+	if (!unit || unit->kind != SHARC_UNIT_PAGE || unit->layout ||
+	    isa & (SHARC_ISA_HAS_ASSOC | SHARC_ISA_WEAKLY_REFERENCED | SHARC_ISA_ZOMBIE) ||
+	    needs_finalizer(heap, isa))
+		return teardown_queue(heap, object);
+	log_step(heap, NULL, SHARC_LOG_FREE, object, isa, 0);
+	page_free_block(heap, object);
+}
+
 /* Gives true if the block still has to go through clear_and_free(). */
 static bool destroy(struct heap *heap, const struct object *object, s64 *budget)
 {
