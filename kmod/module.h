@@ -19,6 +19,11 @@
 #include "compat.h"
 #include "core/core.h"
 
+/* At a cgroup's limit, fail rather than kill. */
+#define GFP_GENTLE (__GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
+#define PART_PAGES (SHARC_MAP_TABLES >> PAGE_SHIFT)
+
 struct account {
 	struct list_head node;
 	struct kref ref;
@@ -172,6 +177,11 @@ void process_put(struct process *process);
 
 /* memory.c */
 int session_mmap(struct file *file, struct vm_area_struct *vma);
+/* Counts @size bytes against the owner's quota, unless they do not fit. */
+bool quota_charge(struct kernel_heap *heap, long size);
+
+/* tables.c */
+extern const struct vm_operations_struct tables_ops;
 void tables_free(struct kernel_heap *heap);
 
 /* read.c */

@@ -15,7 +15,7 @@
 #define PAYLOAD_NAME PAYLOAD(1, SHARC_NAME_SIZE - 1)
 
 /* clang-format off */
-static const struct command commands[SHARC_OP_COUNT_] = {
+static const struct command commands[SHARC_OPS] = {
 	[SHARC_OP_OPEN] = { "open", .traits = COMMAND_IN | COMMAND_OUT, .flags = OPEN_FLAGS,
 			    PAYLOAD_OF(struct sharc_open) },
 	[SHARC_OP_UNLINK] = { .name = "unlink" },
@@ -76,7 +76,7 @@ static const struct command commands[SHARC_OP_COUNT_] = {
 
 const struct command *command_find(u32 op)
 {
-	return op < SHARC_OP_COUNT_ ? &commands[op] : NULL;
+	return op < SHARC_OPS ? &commands[op] : NULL;
 }
 
 int command_check(const struct command *command, const struct sharc_cmd *cmd)

@@ -95,7 +95,7 @@ struct heap {
 	/* Under no lock. */
 	const char *damage; /* the first sign that a client has scribbled, or NULL */
 	u32 deaths; /* some client may be dead and not yet being reaped */
-	u64 calls[SHARC_OP_COUNT_]; /* atomic for a shared command */
+	u64 calls[SHARC_OPS]; /* atomic for a shared command */
 
 	/* Under the tables lock. */
 	u64 tables_end;

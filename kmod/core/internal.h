@@ -6,29 +6,8 @@
 #ifndef SHARC_CORE_INTERNAL_H
 #define SHARC_CORE_INTERNAL_H
 
-#include "core.h"
-
-static inline bool bit_get(const u64 *bits, u64 index)
-{
-	return bits[index / 64] >> index % 64 & 1;
-}
-
-static inline void bit_set(u64 *bits, u64 index)
-{
-	bits[index / 64] |= 1ULL << index % 64;
-}
-
-static inline void bit_clear(u64 *bits, u64 index)
-{
-	bits[index / 64] &= ~(1ULL << index % 64);
-}
-
-/* For loops whose single steps are short. */
-static inline void breathe(u64 step)
-{
-	if (unlikely(step % 4096 == 4095))
-		host_yield();
-}
+#include "binding.h"
+#include "ledger.h"
 
 /* heap.c */
 void heap_damage(struct heap *heap, const char *cause);
@@ -43,63 +22,6 @@ int op_wait(struct request *request);
 /* vec.c */
 int vec_push(struct heap *heap, struct vec *vec, u64 item);
 void vec_free(struct heap *heap, struct vec *vec);
-
-/* window.c: words of the arena and of the ledgers' records and rings. */
-u64 *window_fill(struct heap *heap, struct window *window, struct host_file *file, u64 offset);
-void windows_close(struct heap *heap);
-/* Counts a failed CAS.  False once it has failed more often than fair contention explains. */
-bool cas_may_retry(struct heap *heap, u32 *tries);
-/* Atomically clears and then sets bits; gives the old word. */
-u64 word_change(struct heap *heap, u64 *word, u64 clear, u64 set);
-u64 word_add(struct heap *heap, u64 *word, u64 delta);
-
-/* Valid until the next call.  A word in a hole reads as zero, and forgets what is written. */
-static __always_inline u64 *word_at(struct heap *heap, struct host_file *file, u64 offset)
-{
-	u64 start = offset & ~(u64)(HOST_WINDOW - 1);
-	u64 hash = (start + (unsigned long)file) * 0x9e3779b97f4a7c15ULL;
-	struct window *window = &heap->windows[hash >> 58];
-
-	if (unlikely(window->file != file || window->offset != start))
-		return window_fill(heap, window, file, offset);
-	return window->words + offset % HOST_WINDOW / 8;
-}
-
-static inline u64 *arena_at(struct heap *heap, u64 offset)
-{
-	return word_at(heap, heap->arena, offset);
-}
-
-static inline u64 arena_load(struct heap *heap, u64 offset)
-{
-	u64 *word = arena_at(heap, offset);
-
-	return shared_load(word);
-}
-
-static inline void arena_store(struct heap *heap, u64 offset, u64 value)
-{
-	u64 *word = arena_at(heap, offset);
-
-	shared_store(word, value);
-}
-
-static inline u64 ledger_load(struct client *client, u64 offset)
-{
-	u64 *word = word_at(client->heap, client->ledger, offset);
-
-	return shared_load(word);
-}
-
-static inline void ledger_store(struct client *client, u64 offset, u64 value)
-{
-	u64 *word = word_at(client->heap, client->ledger, offset);
-
-	shared_store(word, value);
-}
-
-#define RECORD_WORD(thread, member) \
-	(SHARC_RECORD_OF(thread) + offsetof(struct sharc_record, member))
 
 /* table.c: zeroed blocks of 2^@order bytes in the tables; 0 if there is no memory. */
 u64 table_alloc(struct heap *heap, u32 order);
@@ -147,122 +69,6 @@ static inline struct class_info *class_at(struct heap *heap, u64 number)
 {
 	return (struct class_info *)heap->classes.items[number < heap->classes.count ? number : 0];
 }
-
-/* space.c: runs of units. */
-/* The first unit in use from @index on, or 0. */
-u32 unit_next(struct heap *heap, u64 index);
-/* Commits the entries of the first @described units, and gives the first unit or -errno. */
-s64 space_take(struct heap *heap, u32 count, u32 described);
-void space_give(struct heap *heap, u32 first, u32 count);
-
-static inline u64 space_offset(u64 index)
-{
-	return SHARC_TABLES_UNITS + index * sizeof(struct sharc_unit);
-}
-
-/* The entry of a unit that space_take() has described. */
-static inline struct sharc_unit *space_entry(struct heap *heap, u64 index)
-{
-	return host_table(heap, space_offset(index));
-}
-
-/* NULL for a unit that is neither a page, nor a span, nor a span's tail. */
-static inline struct sharc_unit *unit_at(struct heap *heap, u64 index)
-{
-	struct sharc_unit *unit;
-
-	if (index >= heap->used_end || !bit_get(heap->used, index))
-		return NULL;
-	unit = space_entry(heap, index);
-	return unit && unit->kind != SHARC_UNIT_FREE ? unit : NULL;
-}
-
-static inline u64 unit_start(u64 index)
-{
-	return index << SHARC_UNIT_SHIFT;
-}
-
-static inline u64 unit_of(u64 object)
-{
-	return SHARC_AUX_OF(object) >> SHARC_UNIT_SHIFT;
-}
-
-/* The units that a page or span covers. */
-static inline u32 unit_extent(const struct sharc_unit *unit)
-{
-	return unit && unit->kind == SHARC_UNIT_SPAN ? unit->size : 1;
-}
-
-/* Visits each page and span. */
-#define for_each_unit(heap, index)                  \
-	for ((index) = unit_next(heap, 0); (index); \
-	     (index) = unit_next(heap, (u64)(index) + unit_extent(unit_at(heap, index))))
-
-/* object.c */
-struct object {
-	u64 at;
-	u64 isa;
-	u64 room; /* the most that its block can hold */
-	u64 last; /* the last block of its unit */
-	const struct class_info *shape; /* where its fields are, by the word of the tables */
-};
-
-/* False unless a block starts at @at; it may be free.  The first form reads only the tables. */
-bool object_locate(struct heap *heap, u64 at, struct object *object);
-bool object_read(struct heap *heap, u64 at, struct object *object);
-/* Steps to the next block whose isa is set.  Start from a zeroed @object. */
-bool object_next(struct heap *heap, struct object *object, bool only_with_fields);
-u64 object_size(struct heap *heap, const struct object *object);
-bool field_is_weak(struct heap *heap, u64 field);
-/* Sets isa bits of a live object, or gives -ESTALE. */
-int object_mark(struct heap *heap, u64 at, u64 bits);
-
-/* As object_next() from @at, which need not be a block any more. */
-bool object_after(struct heap *heap, u64 at, struct object *object);
-
-#define for_each_object(heap, object) for ((object)->at = 0; object_next(heap, object, false);)
-#define for_each_container(heap, object) for ((object)->at = 0; object_next(heap, object, true);)
-
-/* The first field from @index on that may be outside a hole; perhaps past the last. */
-u64 field_skip_hole(struct heap *heap, const struct object *object, u64 index);
-
-/* The field to read after @index, which is at @at.  Reading a hole could fill it. */
-static inline u64 field_after(struct heap *heap, const struct object *object, u64 index, u64 at)
-{
-	return likely((at + 16) % HOST_WINDOW >= 16) ? index + 1 :
-						       field_skip_hole(heap, object, index + 1);
-}
-
-struct field {
-	u64 count;
-	u64 index;
-	u64 at;
-	u64 bits;
-	u32 kind;
-};
-
-static inline bool field_next(struct heap *heap, const struct object *object, struct field *field)
-{
-	const struct class_info *shape = object->shape;
-
-	while (field->index < field->count) {
-		u64 place = sharc_field_at(shape->layout, shape->fields, field->index);
-
-		field->at = object->at + (place & ~(u64)SHARC_FIELD_KIND);
-		field->kind = place & SHARC_FIELD_KIND;
-		field->bits = arena_load(heap, field->at);
-		field->index = field_after(heap, object, field->index, field->at);
-		if (sharc_target(field->bits))
-			return true;
-	}
-	return false;
-}
-
-/* Visits the fields that name an object. */
-#define for_each_field(heap, object, field)                                                     \
-	for ((field)->index = 0, (field)->count = sharc_field_count((object)->shape->layout,    \
-								    object_size(heap, object)); \
-	     field_next(heap, object, field);)
 
 /* page.c and span.c */
 /* Call page_count_freed() before anything else looks at the page's hint. */
@@ -331,79 +137,6 @@ void weak_rebuild(struct heap *heap);
 /* Steps through an entry's referrers; start *@index at 0.  Gives 0 at the end. */
 u64 weak_next_referrer(struct heap *heap, const struct sharc_weak_entry *entry, u64 *index);
 
-/* ledger.c */
-#define UNIT_ENTRIES (SHARC_UNIT_SIZE / 32)
-
-/* The next record after @thread that may be in use, or 0.  Start from 0. */
-u32 ledger_next_thread(struct client *client, u32 thread);
-/* Zero for a client that is being reaped. */
-u64 ledger_entry(struct client *client, u64 object);
-/* Reads into heap->scratch the first unit from *@unit on that may have entries. */
-bool ledger_next_unit(struct client *client, u64 *unit);
-/* The block that has the entry for arena offset @at, or 0. */
-u64 ledger_block(struct heap *heap, u64 at);
-/* Puts @object in the caller's busy record: it has a unit of the count to account for. */
-void ledger_hand_over(struct request *request, u64 object);
-
-struct entry {
-	struct sharc_unit unit;
-	u64 start; /* of the unit */
-	u32 index;
-	u64 bits;
-	u64 object; /* the block that it stands for, or 0 if there is none */
-};
-
-static inline struct entry entry_before(struct heap *heap, u64 index)
-{
-	const struct sharc_unit *unit = unit_at(heap, index);
-
-	return (struct entry){
-		.unit = unit ? *unit : (struct sharc_unit){},
-		.start = unit_start(index),
-		.index = -1,
-	};
-}
-
-static __always_inline bool entry_next(struct heap *heap, struct entry *entry)
-{
-	u64 at;
-
-	do {
-		if (++entry->index == UNIT_ENTRIES)
-			return false;
-		entry->bits = heap->scratch[entry->index];
-	} while (!sharc_entry_paid(entry->bits) && !(entry->bits & SHARC_ENTRY_NOTE));
-	at = entry->start + entry->index * 32ULL;
-	entry->object = sharc_container(&entry->unit, at, heap->page_size);
-	/* Nearly every entry is for a whole block of a page. */
-	if (unlikely(entry->unit.kind != SHARC_UNIT_PAGE || entry->object / 32 != at / 32 ||
-		     SHARC_AUX_OF(entry->object) + entry->unit.size >
-			     entry->start + SHARC_UNIT_SIZE))
-		entry->object = ledger_block(heap, at);
-	return true;
-}
-
-/* Visits the entries in heap->scratch, which are those of @unit, that pay or note. */
-#define for_each_entry(heap, unit, entry) \
-	for (*(entry) = entry_before(heap, unit); entry_next(heap, entry);)
-
-#define for_each_thread_record(client, thread) \
-	for ((thread) = 0; ((thread) = ledger_next_thread(client, thread));)
-
-struct busy {
-	struct client *client;
-	u32 thread;
-	u32 word;
-	u64 object;
-};
-
-/* Steps to the next object in a busy record of one client.  Start with only ->client set. */
-bool busy_next(struct busy *busy);
-
-#define for_each_client(heap, client) \
-	for ((client) = (heap)->clients; (client); (client) = (client)->next)
-#define for_each_busy(who, it) for (*(it) = (struct busy){ .client = (who) }; busy_next(it);)
-
 /* ring.c */
 void ring_drain_client(struct client *client);
 void ring_drain_all(struct heap *heap);
@@ -436,63 +169,6 @@ int op_drop(struct request *request);
 int repair_suspect(struct heap *heap, u64 object);
 /* No client may be partly refunded. */
 void repair_step(struct heap *heap);
-
-/* binding.c: what the host remembers by name or by key. */
-enum binding_kind {
-	BINDING_CLASS,
-	BINDING_NAME,
-	BINDING_ASSOC,
-	BINDING_ID,
-	BINDING_WATCH
-};
-
-struct binding_key {
-	u64 owner;
-	u64 number;
-	const char *name;
-	u8 length;
-	u8 kind;
-};
-
-struct binding {
-	struct binding *next; /* in heap->by_key */
-	struct binding *anchor_next; /* in heap->by_anchor */
-	struct binding **anchor_link;
-	u64 anchor; /* the object whose teardown removes this, or 0 */
-	u64 value;
-	u32 flags;
-	u32 hash;
-	struct binding_key key;
-	char name[];
-};
-
-u32 binding_hash(struct heap *heap, const struct binding_key *key);
-struct binding *binding_find(struct heap *heap, const struct binding_key *key);
-/* Adds a binding with no value; NULL if there is no memory. */
-struct binding *binding_add(struct heap *heap, const struct binding_key *key);
-void binding_anchor(struct heap *heap, struct binding *binding, u64 anchor);
-/* The first binding with @anchor that comes after @after, which may be NULL. */
-struct binding *binding_anchored(struct heap *heap, u64 anchor, struct binding *after);
-/* Leaves the value's count as it is. */
-void binding_remove(struct heap *heap, struct binding *binding);
-/* Removes all that are anchored to @object, and lowers what they own. */
-void bindings_drop(struct heap *heap, u64 object);
-void bindings_exit(struct heap *heap);
-/* Steps through the bindings by a position that survives changes to them. */
-struct binding *binding_at(struct heap *heap, struct dump_cursor *cursor);
-/* Walks the buckets from *@bucket on. */
-struct binding *binding_next(struct heap *heap, u64 *bucket, struct binding *after);
-
-#define for_each_binding(heap, bucket, binding) \
-	for ((bucket) = 0, (binding) = NULL; ((binding) = binding_next(heap, &(bucket), binding));)
-
-/* The object in whose count @binding has a unit, or 0. */
-static inline u64 binding_owned(const struct binding *binding)
-{
-	if (binding->flags & (SHARC_BIND_WEAK | SHARC_BIND_UNOWNED))
-		return 0;
-	return sharc_target(binding->value);
-}
 
 /* name.c */
 int op_publish(struct request *request);

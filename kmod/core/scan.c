@@ -46,7 +46,7 @@ static bool scan_totals(struct scan *scan)
 	u32 i;
 
 	heap_catch_up(heap);
-	for (i = 0; i < SHARC_OP_COUNT_; i++)
+	for (i = 0; i < SHARC_OPS; i++)
 		EMIT(scan, SHARC_ITEM_CALLS, i, command_find(i)->name, heap->calls[i]);
 	for (i = 0; i < heap->config.stripes; i++)
 		EMIT(scan, SHARC_ITEM_STRIPE, i, NULL, heap->stripes[i].side.count,

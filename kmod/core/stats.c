@@ -11,7 +11,7 @@ void stats_gather(struct heap *heap, struct sharc_counters *counters)
 		.processes = heap->n_clients - heap->n_reaping,
 		.committed = unit_start(heap->committed),
 	};
-	for (i = 0; i < SHARC_OP_COUNT_; i++)
+	for (i = 0; i < SHARC_OPS; i++)
 		counters->host_calls += heap->calls[i];
 	for (i = 0; i < heap->config.stripes; i++) {
 		counters->side_entries += heap->stripes[i].side.count;

@@ -109,7 +109,7 @@ enum sharc_op {
 	SHARC_OP_SCAN, /* the same as struct sharc_item, in SHARC_DATA_MAX bytes */
 	SHARC_OP_LOG, /* data out: struct sharc_log_entry[] from serial @key, which is updated */
 
-	SHARC_OP_COUNT_
+	SHARC_OPS
 };
 
 #define SHARC_IOCTL_TYPE 0xd7

@@ -146,10 +146,10 @@ static void act(struct input *input)
 		if (!rig_attach(byte / 64, byte & 1 ? parent : NULL))
 			*rig_word(rig.clients[byte / 64]->ledger,
 				  offsetof(struct sharc_ledger, threads)) = 3;
-	} else if (action < SHARC_OP_COUNT_) {
+	} else if (action < SHARC_OPS) {
 		run_command(input, client, action);
 	} else if (action < 56) {
-		act_as_client(input, client, (action - SHARC_OP_COUNT_) % 9);
+		act_as_client(input, client, (action - SHARC_OPS) % 9);
 	} else if (action < 58) {
 		client_died(client);
 	} else if (action == 58) {

@@ -163,7 +163,7 @@ MODULE_TEST(hostile_commands_are_refused_by_the_device)
 
 	assert_ptr_equal(mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0), MAP_FAILED);
 	assert_int_equal(command(fd, SHARC_OP_SYNC, &sync), EBADF);
-	assert_int_equal(command(fd, SHARC_OP_COUNT_, &sync), ENOTTY);
+	assert_int_equal(command(fd, SHARC_OPS, &sync), ENOTTY);
 	assert_int_equal(command(fd, SHARC_OP_OPEN, NULL), EFAULT);
 	cmd.value++;
 	assert_int_equal(command(fd, SHARC_OP_OPEN, &cmd), EPROTO);

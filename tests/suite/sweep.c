@@ -238,16 +238,18 @@ void sweep(sharc_heap *heap, const struct scene *scene)
 {
 	size_t length = stop_after(heap, scene, scaled(QUICK_STEPS, MAX_STEPS), RECORD);
 	size_t stride = scaled(1 + length / QUICK_POINTS, 1), points = 0;
+	unsigned int variant;
 
 	assert_in_range(length, 10, MAX_STEPS - 1);
 	for (size_t at = rand_r(&suite.seed) % stride; at < length; at += stride) {
 		if (is_deep_in_a_loop(at))
 			continue;
 		points++;
-		/* Every point has a kill; a quick run tries only one variant. */
-		if (suite.thorough)
-			stop_after(heap, scene, at, at & REPLACE);
-		stop_after(heap, scene, at, rand_r(&suite.seed) % VARIANTS);
+		variant = rand_r(&suite.seed) % VARIANTS;
+		stop_after(heap, scene, at, variant);
+		/* Every point has a kill, unless the run is quick. */
+		if (suite.thorough && variant & LET_GO)
+			stop_after(heap, scene, at, variant & ~LET_GO);
 	}
 	if (suite.thorough)
 		print_message("stopped at %zu points of %zu\n", points, length);

@@ -171,7 +171,7 @@ static void report_paths(const struct snapshot *snapshot, uint64_t *last, bool c
 
 static void report(struct link *link, struct snapshot *snapshot, bool changes)
 {
-	static uint64_t last_calls[TRACE_KINDS + SHARC_OP_COUNT_];
+	static uint64_t last_calls[TRACE_KINDS + SHARC_OPS];
 	static struct usage last_classes[SHARC_MAX_CLASSES];
 
 	fact("heap", TEXT, T(snapshot->config.name));

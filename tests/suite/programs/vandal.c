@@ -74,7 +74,7 @@ static void scribble(unsigned int *seed)
 static void send_nonsense(unsigned int *seed, char *data, int fail_nth)
 {
 	static const u32 sizes[] = { 0, 0, 0, 1, 8, 32, 72, 192, 280, 312, 4096, SHARC_DATA_MAX };
-	unsigned int op = rand_r(seed) % (SHARC_OP_COUNT_ + 2);
+	unsigned int op = rand_r(seed) % (SHARC_OPS + 2);
 	struct descriptors fds = { 0 };
 	struct sharc_cmd cmd = {
 		.token = heap->link.token,
