@@ -40,7 +40,7 @@ hot_inline void *take_block(struct seat *seat, u64 bin, const sharc_class *cls, 
 
 	if (unlikely(!object))
 		return NULL;
-	if (unlikely(!door_enter(seat, door, at) || load(isa_of(object)))) {
+	if (unlikely(!door_enter(door, at) || load(isa_of(object)))) {
 		door_leave(door);
 		return NULL;
 	}
@@ -52,7 +52,7 @@ hot_inline void *take_block(struct seat *seat, u64 bin, const sharc_class *cls, 
 		memset(object, 0, size);
 	store(&header_of(object)->aux, size);
 	store(isa_of(object), load(&cls->isa));
-	store(entry_at(seat, at), load(&cls->entry) | seat->bias.mint);
+	store(door_entry(door, at), load(&cls->entry) | seat->bias.mint);
 	door_leave(door);
 	return object;
 }

@@ -96,15 +96,15 @@ void *sharc_retain(void *object)
 
 	if (unlikely(at >= load(&recent->size)))
 		return is_uncounted(object) ? object : retain_elsewhere(object);
-	entry = entry_at(seat, at);
 	door = door_of(seat);
+	entry = door_entry(door, at);
 	door_mark(door, SHARC_BUSY_NOTHING);
 	old = load(entry);
 	own = own_part(seat, old);
 	if (!take_spare(entry, old, own)) {
 		if (unlikely(paid_with(own, load(&seat->fast_policy)) - 1 >=
 				     SHARC_ENTRY_PAID_MAX - 1 ||
-			     !door_enter(seat, door, at) || !raise_once(seat, object, 0))) {
+			     !door_enter(door, at) || !raise_once(seat, object, 0))) {
 			door_leave(door);
 			return retain_slow(object);
 		}
@@ -203,9 +203,25 @@ hot_inline bool is_plain(const struct seat *seat, u64 isa)
 {
 	/* With the rest equal, this is the class number in its place. */
 	u64 class_bits = isa ^ seat->plain_isa;
+	const struct sharc_layout *layout =
+		(const void *)((uintptr_t)seat->layouts +
+			       class_bits * (sizeof(*layout) >> SHARC_ISA_CLASS_SHIFT));
 
-	return likely(!(class_bits & ~SHARC_ISA_CLASS_MASK)) &&
-	       likely(!load(&seat->layouts[class_bits >> SHARC_ISA_CLASS_SHIFT].finalizers));
+	return likely(!(class_bits & ~SHARC_ISA_CLASS_MASK)) && likely(!load(&layout->finalizers));
+}
+
+/* Inside the gate, with an entry that has this thread's tag. */
+static out_of_line void release_unit(void *object, struct seat *seat, __u64 *entry, u64 old,
+				     u64 isa)
+{
+	if (unlikely(!is_ordinary(isa, 0))) {
+		gate_leave(seat);
+		return release_slow(object);
+	}
+	store(entry, old - SHARC_ENTRY_PAID_ONE);
+	if (unlikely(isa < 2 * seat->rc_one || !cas(isa_of(object), &isa, isa - seat->rc_one)))
+		return sharc__lower_and_leave(object, seat);
+	gate_leave(seat);
 }
 
 void sharc_release(void *object)
@@ -218,8 +234,8 @@ void sharc_release(void *object)
 
 	if (unlikely(at >= load(&recent->size)))
 		return is_uncounted(object) ? (void)0 : release_elsewhere(object);
-	entry = entry_at(seat, at);
 	door = door_of(seat);
+	entry = door_entry(door, at);
 	door_mark(door, SHARC_BUSY_NOTHING);
 	old = load(entry);
 	own = own_part(seat, old);
@@ -234,7 +250,7 @@ void sharc_release(void *object)
 	}
 
 	/* A unit goes with the reference. */
-	if (!door_enter(seat, door, at))
+	if (!door_enter(door, at))
 		goto slow;
 	isa = load(isa_of(object));
 	if (is_plain(seat, isa)) {
@@ -246,12 +262,7 @@ void sharc_release(void *object)
 		door_leave(door);
 		return push_block(seat, bin, object);
 	}
-	if (unlikely(!is_ordinary(isa, 0)))
-		goto slow;
-	store(entry, old - SHARC_ENTRY_PAID_ONE);
-	if (unlikely(isa < 2 * seat->rc_one || !cas(isa_of(object), &isa, isa - seat->rc_one)))
-		return sharc__lower_and_leave(object, seat);
-	return door_leave(door);
+	return release_unit(object, seat, entry, old, isa);
 slow:
 	door_leave(door);
 	release_slow(object);

@@ -56,7 +56,7 @@ hot_inline u64 offset_or_tag(u64 bits)
  */
 hot_inline bool load_held(const struct seat *seat, struct door door, u64 at)
 {
-	__u64 *entry = entry_at(seat, at);
+	__u64 *entry = door_entry(door, at);
 	u64 old;
 
 	door_mark(door, SHARC_BUSY_NOTHING);
@@ -85,7 +85,7 @@ hot_inline void *load_field(const uint64_t *field, loader *self, loader *long_wa
 	door = door_of(seat);
 	if (!load_held(seat, door, at)) {
 		heap = seat->heap;
-		if (unlikely(load(&heap->attentive) || !door_enter(seat, door, at) ||
+		if (unlikely(load(&heap->attentive) || !door_enter(door, at) ||
 			     load(field) != bits || !raise_once(seat, object, SHARC_ISA_SHARED))) {
 			door_leave(door);
 			return long_way(field);
@@ -93,10 +93,10 @@ hot_inline void *load_field(const uint64_t *field, loader *self, loader *long_wa
 		if (unlikely(load(field) != bits))
 			return sharc__load_undo(field, seat, object, long_way);
 		/* Until the raise, another thread could have reused the block and its entry. */
-		old = load(entry_at(seat, at));
+		old = load(door_entry(door, at));
 		if (unlikely(own_part(seat, old) >= ENTRY_PAID_MASK))
 			return sharc__record_and_leave(seat, object);
-		store(entry_at(seat, at), (old + SHARC_ENTRY_PAID_ONE) | heap->policy);
+		store(door_entry(door, at), (old + SHARC_ENTRY_PAID_ONE) | heap->policy);
 	}
 	door_leave(door);
 	return object;

@@ -13,7 +13,7 @@ void sharc__gate_wait(struct seat *seat)
 	int error;
 
 	gate_leave_both(seat);
-	if (load(seat->pause) & SHARC_PAUSE_FORK) {
+	if (load(&ledger_of(heap)->pause) & SHARC_PAUSE_FORK) {
 		pthread_mutex_lock(&sharc__lock);
 		pthread_mutex_unlock(&sharc__lock);
 		return;
@@ -21,7 +21,8 @@ void sharc__gate_wait(struct seat *seat)
 	error = sharc__call(heap, SHARC_OP_WAIT, &cmd);
 	if (error == -EOWNERDEAD) {
 		store(&heap->hostless, true);
-		__atomic_and_fetch((__u64 *)seat->pause, ~(u64)SHARC_PAUSE_HOST, __ATOMIC_SEQ_CST);
+		__atomic_and_fetch(&ledger_of(heap)->pause, ~(u64)SHARC_PAUSE_HOST,
+				   __ATOMIC_SEQ_CST);
 	} else if (error || cmd.result) {
 		sharc__nap(POLL_US);
 	}

@@ -112,14 +112,20 @@ hot_inline u64 spare_policy(const sharc_heap *heap, u64 isa)
 	return 0;
 }
 
-/* A seat's busy record, for a fast path to keep in a register. */
+/* The parts of the ledger that a fast path keeps in registers. */
 struct door {
 	__u64 *busy;
+	__u64 *entries;
 };
 
 hot_inline struct door door_of(const struct seat *seat)
 {
-	return (struct door){ seat->record->busy };
+	return (struct door){ seat->record->busy, seat->entries };
+}
+
+hot_inline __u64 *door_entry(struct door door, u64 at)
+{
+	return &door.entries[at / 32];
 }
 
 /* Short of the gate, a thread may only move a spare unit, in an entry with its own tag. */
@@ -129,10 +135,12 @@ hot_inline void door_mark(struct door door, u64 at)
 	light_fence();
 }
 
-hot_inline bool door_enter(const struct seat *seat, struct door door, u64 at)
+hot_inline bool door_enter(struct door door, u64 at)
 {
+	const struct sharc_ledger *ledger = (void *)((char *)door.entries - SHARC_LEDGER_ENTRIES);
+
 	door_mark(door, at);
-	return likely(!load(seat->pause));
+	return likely(!load(&ledger->pause));
 }
 
 hot_inline void door_leave(struct door door)
@@ -142,7 +150,7 @@ hot_inline void door_leave(struct door door)
 
 hot_inline bool gate_enter(struct seat *seat, u64 at)
 {
-	return door_enter(seat, door_of(seat), at);
+	return door_enter(door_of(seat), at);
 }
 
 hot_inline void gate_leave(struct seat *seat)

@@ -144,7 +144,6 @@ struct seat {
 	/* Ledgers and pages are busiest at their start, and equal offsets fight over a cache set. */
 	char gap[0x900 - sizeof(void *)];
 	struct sharc_record *record;
-	const __u64 *pause;
 	char *base;
 	__u64 *entries;
 	const struct sharc_layout *layouts;

@@ -90,9 +90,13 @@ static void stack_blocks(struct seat *seat, const struct bin *bin, u64 unit, u32
 	u32 count = 0;
 
 	for (char *object = start + SHARC_UNIT_SIZE / size * size;
-	     object > start && count < wanted;)
-		if (!load(isa_of(object -= size)))
-			stack[++count] = object;
+	     object > start && count < wanted;) {
+		if (load(isa_of(object -= size)))
+			continue;
+		/* Whoever freed it may have its line, and a later CAS would wait for that. */
+		__builtin_prefetch(isa_of(object), 1);
+		stack[++count] = object;
+	}
 	seat->tops[bin - seat->bins] += count * sizeof(void *);
 }
 

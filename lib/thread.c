@@ -90,7 +90,6 @@ static struct seat *new_seat(sharc_heap *heap, u32 slot)
 	}
 	seat->record = (struct sharc_record *)(heap->ledger + SHARC_RECORD_OF(slot));
 	seat->ring = (struct sharc_post *)(heap->ledger + SHARC_RING_OF(slot));
-	seat->pause = &ledger->pause;
 	seat->base = heap->base;
 	seat->entries = (__u64 *)(heap->ledger + SHARC_LEDGER_ENTRIES);
 	seat->layouts = heap->layouts;

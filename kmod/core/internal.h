@@ -127,8 +127,10 @@ static __always_inline bool count_lower_block(struct heap *heap, u64 object, u64
 }
 
 /* weak.c */
-/* Registers or unregisters @field with both targets, according to what it names now. */
-void weak_reconcile(struct heap *heap, u64 field, u64 old, u64 target);
+/* 0 unless @field is a weak field. */
+u64 weak_field_target(struct heap *heap, u64 field);
+/* Registers or unregisters a field with both targets, by what it has named since the post. */
+void weak_reconcile(struct heap *heap, const struct sharc_post *post, u64 now);
 void weak_unregister(struct heap *heap, u64 object, u64 field);
 bool weak_is_registered(struct heap *heap, u64 object, u64 field);
 void weak_clear(struct heap *heap, const struct object *object);

@@ -19,6 +19,7 @@ static void ring_drain(struct client *client, u32 thread)
 	u64 head = ledger_load(client, RECORD_WORD(thread, head));
 	struct heap *heap = client->heap;
 	struct sharc_post post;
+	u64 field = 0, now = 0;
 
 	if (tail == 2 * head)
 		return;
@@ -29,7 +30,11 @@ static void ring_drain(struct client *client, u32 thread)
 	for (; head != tail / 2; head++) {
 		post = post_read(client, thread, head);
 		if (post.field) {
-			weak_reconcile(heap, post.field, post.old, post.new);
+			/* Each read takes the line from a thread that may be storing there. */
+			if (post.field != field)
+				now = weak_field_target(heap, post.field);
+			field = post.field;
+			weak_reconcile(heap, &post, now);
 		} else if (post.old) {
 			teardown_take(client, post.old, false);
 		} else {
@@ -42,7 +47,7 @@ static void ring_drain(struct client *client, u32 thread)
 	if (tail % 2) {
 		post = post_read(client, thread, head);
 		if (post.field)
-			weak_reconcile(heap, post.field, post.old, post.new);
+			weak_reconcile(heap, &post, weak_field_target(heap, post.field));
 	}
 	ledger_store(client, RECORD_WORD(thread, head), head);
 	host_yield();

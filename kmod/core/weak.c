@@ -111,17 +111,20 @@ static void weak_add(struct heap *heap, u64 target, u64 field)
 		log_step(heap, NULL, SHARC_LOG_REGISTER, target, object.isa, field);
 }
 
-/* The field is the truth, so posts may be repeated, reordered between threads, or void. */
-void weak_reconcile(struct heap *heap, u64 field, u64 old, u64 target)
+u64 weak_field_target(struct heap *heap, u64 field)
 {
-	u64 now = field_is_weak(heap, field) ? sharc_target(arena_load(heap, field)) : 0;
+	return field_is_weak(heap, field) ? sharc_target(arena_load(heap, field)) : 0;
+}
 
-	if (old && old != now)
-		weak_unregister(heap, old, field);
-	if (target && target != now)
-		weak_unregister(heap, target, field);
-	if (now && now == target)
-		weak_add(heap, now, field);
+/* The field is the truth, so posts may be repeated, reordered between threads, or void. */
+void weak_reconcile(struct heap *heap, const struct sharc_post *post, u64 now)
+{
+	if (post->old && post->old != now)
+		weak_unregister(heap, post->old, post->field);
+	if (post->new != now && sharc_target(post->new))
+		weak_unregister(heap, post->new, post->field);
+	if (now && now == post->new)
+		weak_add(heap, now, post->field);
 }
 
 /* Nobody can store a dying object, so a CAS that fails has lost to another value. */
