@@ -99,17 +99,20 @@ sharc_weak *new_weak_array(size_t length)
 	return static_cast<sharc_weak *>(must(sharc_new_array(cls, length)));
 }
 
-sharc_strong *new_population(size_t length)
+sharc_strong *populate(sharc_strong *array)
 {
-	sharc_strong *array = new_strong_array(length);
-
-	for (size_t i = 0; i < length; i++) {
+	for (size_t i = 0, length = sharc_length(array); i < length; i++) {
 		Node *node = new_node();
 
 		must(sharc_store(&array[i], node));
 		sharc_release(node);
 	}
 	return array;
+}
+
+sharc_strong *new_population(size_t length)
+{
+	return populate(new_strong_array(length));
 }
 
 Node *new_chain(size_t length)

@@ -45,7 +45,8 @@ Node *new_node();
 /* An object that is nothing but @length fields. */
 sharc_strong *new_strong_array(size_t length);
 sharc_weak *new_weak_array(size_t length);
-/* An array of @length new objects, which only the array holds. */
+/* Fills an array with new objects, which only the array holds; or makes such an array. */
+sharc_strong *populate(sharc_strong *array);
 sharc_strong *new_population(size_t length);
 /* The head of @length nodes, each of which holds the next. */
 Node *new_chain(size_t length);

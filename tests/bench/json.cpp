@@ -51,7 +51,7 @@ void write_json(const char *path, const Facts &facts, const std::vector<Result> 
 		const Case &what = result.what;
 		Json comparisons = Json::array();
 
-		for (const Comparison &comparison : compare(result, results))
+		for (const Comparison &comparison : compare(result))
 			comparisons.push_back(comparison_json(comparison));
 		json["rows"].push_back({ { "name", what.name },
 					 { "group", what.group->name },

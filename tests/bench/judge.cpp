@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Ratios and goals.  Every ratio is oriented so that more is better. */
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "runner.h"
@@ -23,12 +21,10 @@ static Comparison with_peer(const Figure &own, const Peer &peer, const Figure &f
 	return comparison;
 }
 
-std::vector<Comparison> compare(const Result &result, const std::vector<Result> &all)
+std::vector<Comparison> compare(const Result &result)
 {
 	const Row &row = *result.what.row;
 	const Figure &own = result.own;
-	const Result &first =
-		*std::ranges::find(all, &row, [](const Result &other) { return other.what.row; });
 	std::vector<Comparison> comparisons;
 
 	for (size_t i = 0; i < row.peers.size(); i++)
@@ -36,8 +32,8 @@ std::vector<Comparison> compare(const Result &result, const std::vector<Result> 
 			comparisons.push_back(with_peer(own, row.peers[i], result.peers[i]));
 	if (own.samples.empty())
 		return comparisons;
-	if (row.flat && &first != &result && !first.own.samples.empty()) {
-		comparisons.push_back(with_peer(own, within(row.flat, row.name), first.own));
+	if (!result.first.samples.empty()) {
+		comparisons.push_back(with_peer(own, within(row.flat, row.name), result.first));
 		comparisons.back().against = "the first size";
 	}
 	if (row.under)

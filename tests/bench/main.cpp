@@ -101,7 +101,8 @@ static bool run_cases(const std::vector<Case> &cases)
 	if (options.json)
 		write_json(options.json, facts, results);
 	return std::ranges::none_of(results, [](const Result &result) {
-		return result.own.failed || std::ranges::any_of(result.peers, &Figure::failed);
+		return result.own.failed || result.first.failed ||
+		       std::ranges::any_of(result.peers, &Figure::failed);
 	});
 }
 

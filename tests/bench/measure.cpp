@@ -43,8 +43,7 @@ static void wait_for_orphans()
 	alarm(0);
 }
 
-static std::optional<Sample> spawn_sample(Figure &figure, size_t size,
-					  std::vector<std::string> words = {})
+static std::optional<Sample> spawn_sample(Figure &figure, std::vector<std::string> words = {})
 {
 	g_autoptr(GError) error = nullptr;
 	g_autofree char *output = nullptr;
@@ -54,7 +53,7 @@ static std::optional<Sample> spawn_sample(Figure &figure, size_t size,
 
 	words.insert(words.end(), { std::filesystem::canonical("/proc/self/exe"),
 				    fmt::format("--sample={}", figure.side->name),
-				    fmt::format("--size={}", size),
+				    fmt::format("--size={}", figure.size),
 				    fmt::format("--time={}", options.milliseconds) });
 	for (std::string &word : words)
 		argv.push_back(word.data());
@@ -63,7 +62,7 @@ static std::optional<Sample> spawn_sample(Figure &figure, size_t size,
 	if (!g_spawn_sync(nullptr, argv.data(), nullptr, G_SPAWN_SEARCH_PATH, nullptr, nullptr,
 			  &output, nullptr, &status, &error) ||
 	    !g_spawn_check_wait_status(status, &error)) {
-		warnx("%s --sample=%s --size=%zu: %s", argv[0], figure.side->name, size,
+		warnx("%s --sample=%s --size=%zu: %s", argv[0], figure.side->name, figure.size,
 		      error->message);
 		figure.failed = true;
 	}
@@ -74,17 +73,17 @@ static std::optional<Sample> spawn_sample(Figure &figure, size_t size,
 }
 
 /* Per operation, in user space, with the loop around it. */
-static std::optional<double> count_instructions(Figure &figure, size_t size)
+static std::optional<double> count_instructions(Figure &figure)
 {
 	g_autofree char *path = nullptr;
 	int fd = g_file_open_tmp("sharc-bench-XXXXXX", &path, nullptr);
 
 	require(fd >= 0, "a temporary file");
 	close(fd);
-	auto sample = spawn_sample(figure, size,
-				   { "valgrind", "--quiet", "--tool=callgrind",
-				     "--collect-atstart=no", "--child-silent-after-fork=yes",
-				     fmt::format("--callgrind-out-file={}", path) });
+	auto sample =
+		spawn_sample(figure, { "valgrind", "--quiet", "--tool=callgrind",
+				       "--collect-atstart=no", "--child-silent-after-fork=yes",
+				       fmt::format("--callgrind-out-file={}", path) });
 	std::string total = proc_value(path, "totals");
 
 	unlink(path);
@@ -109,14 +108,18 @@ static void summarize(Figure &figure)
 Result measure(const Case &what)
 {
 	const Row &row = *what.row;
-	Result result = { what, { find_side(row.name) } };
+	Result result = { what, { find_side(row.name), what.size } };
 	size_t rounds = options.samples;
 	std::vector<Figure *> turns;
 
 	for (const Peer &peer : row.peers)
-		result.peers.push_back({ find_side(peer.side) });
+		result.peers.push_back({ find_side(peer.side), what.size });
 	if (result.own.side)
 		turns.push_back(&result.own);
+	if (row.flat && what.size != row.sizes[0]) {
+		result.first = { result.own.side, row.sizes[0] };
+		turns.push_back(&result.first);
+	}
 	for (Figure &peer : result.peers)
 		turns.push_back(&peer);
 	if (row.samples)
@@ -124,7 +127,7 @@ Result measure(const Case &what)
 
 	for (size_t round = 0; round < rounds && !turns.empty(); round++) {
 		std::erase_if(turns, [&](Figure *figure) {
-			auto sample = spawn_sample(*figure, what.size);
+			auto sample = spawn_sample(*figure);
 
 			if (sample)
 				figure->samples.push_back(sample->value);
@@ -138,7 +141,7 @@ Result measure(const Case &what)
 	for (Figure *figure : turns) {
 		summarize(*figure);
 		if (row.instructions || (options.instructions && !row.parallel && !row.unit))
-			figure->instructions = count_instructions(*figure, what.size);
+			figure->instructions = count_instructions(*figure);
 	}
 	return result;
 }

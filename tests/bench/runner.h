@@ -42,6 +42,7 @@ std::vector<Case> select_cases(const std::vector<std::string> &globs);
 
 struct Figure {
 	const Side *side;
+	size_t size;
 	std::vector<double> samples; /* none if the side left itself out, or failed */
 	double median;
 	double spread; /* half the interquartile range, over the median */
@@ -53,6 +54,7 @@ struct Result {
 	Case what;
 	Figure own;
 	std::vector<Figure> peers; /* in the order of Row::peers */
+	Figure first; /* the own side at the first size, if the row is to be flat */
 };
 
 Result measure(const Case &what);
@@ -74,8 +76,7 @@ struct Comparison {
 	}
 };
 
-/* @all provides the row's first size. */
-std::vector<Comparison> compare(const Result &result, const std::vector<Result> &all);
+std::vector<Comparison> compare(const Result &result);
 
 /* table.cpp, json.cpp */
 

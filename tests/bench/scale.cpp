@@ -63,9 +63,10 @@ ROW(scale_reap_crowd, "one process reaped, among {}", .sizes = { 10, 1000 }, .sa
 ROW(scale_reap_heap, "one small process reaped, in a heap of {} objects",
     .sizes = { 1000, 10 * MILLION }, .flat = 2, .samples = 3, .parallel = true)
 {
-	sharc_strong *array = new_population(size);
+	sharc_strong *array = new_strong_array(size);
 
-	/* This gives back the pages that were made in advance. */
+	/* In a helper, or each fork would read this process's ledger and so empty the caches. */
+	join_helper(helper([=] { populate(array); }));
 	must(sharc_sync(heap()));
 	while (more())
 		time_reap([=] { must(sharc_load(array)); }, 1);

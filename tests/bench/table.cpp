@@ -87,7 +87,7 @@ void print_facts(const Facts &facts)
 void print_latest(const std::vector<Result> &results)
 {
 	const Result &result = results.back();
-	std::vector<Comparison> comparisons = compare(result, results);
+	std::vector<Comparison> comparisons = compare(result);
 
 	if (results.size() == 1 || results[results.size() - 2].what.group != result.what.group)
 		print_heading(result.what.group->heading);
@@ -110,7 +110,7 @@ void print_summary(const std::vector<Result> &results)
 	size_t listed = 0;
 
 	for (const Result &result : results) {
-		std::vector<Comparison> comparisons = compare(result, results);
+		std::vector<Comparison> comparisons = compare(result);
 
 		for (const Comparison &comparison : comparisons) {
 			goals += comparison.needed > 0;
