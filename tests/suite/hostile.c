@@ -286,6 +286,14 @@ MODULE_TEST(hostile_client_cannot_grow_the_tables_by_reading)
 	child_died(&child, SIGBUS);
 }
 
+static void await_stall(pid_t pid)
+{
+	shell(0,
+	      text("until grep -q 'over_high' /proc/%d/stack && grep -q heap_make /proc/%d/stack; "
+		   "do usleep 10000; done",
+		   pid, pid));
+}
+
 /* Over memory.high the kernel sleeps inside an allocation, and this heap's bitmap is 16 MiB. */
 MODULE_TEST(hostile_user_stalls_only_their_own_opens)
 {
@@ -303,9 +311,9 @@ MODULE_TEST(hostile_user_stalls_only_their_own_opens)
 	await(&child);
 	shell(0, text("%s; echo 4M >memory.high; echo %d >cgroup.procs", enter, child.pid));
 	post(&child, 0);
-	shell(0, text("%s; while grep -qx 'high 0' memory.events; do usleep 10000; done", enter));
+	await_stall(child.pid);
 	finish_heap(open_heap(NULL, 0), 0);
-	shell(0, text("%s; [ $(cat memory.current) -lt %zu ]", enter, 16 * MiB));
+	await_stall(child.pid);
 	shell(0, text("%s; echo max >memory.high", enter));
 	child_kill(&child);
 	assert_return_code(rmdir("/sys/fs/cgroup/stalled"), errno);
