@@ -117,7 +117,7 @@ static s64 empty_pages(struct heap *heap)
 /* Sets the clients' count of empty pages to the number that stay, and says if any may go. */
 static bool withdraw_pages(struct heap *heap, u32 keep, bool aging)
 {
-	s64 counted = empty_pages(heap);
+	u64 counted = empty_pages(heap);
 	u32 index, kept = 0;
 	bool any = false;
 
