@@ -68,11 +68,6 @@ void sharc__died(struct seat *seat, void *object);
 /* False if the seat is gone, because a finalizer closed the heap or forked. */
 bool sharc__drain(struct seat *seat);
 
-hot_inline __u64 *entry_at(const struct seat *seat, u64 at)
-{
-	return &seat->entries[at / 32];
-}
-
 /* For an address in an open heap. */
 hot_inline __u64 *entry_of(const void *object)
 {
@@ -126,6 +121,11 @@ hot_inline struct door door_of(const struct seat *seat)
 hot_inline __u64 *door_entry(struct door door, u64 at)
 {
 	return &door.entries[at / 32];
+}
+
+hot_inline __u64 *entry_at(const struct seat *seat, u64 at)
+{
+	return door_entry(door_of(seat), at);
 }
 
 /* Short of the gate, a thread may only move a spare unit, in an entry with its own tag. */

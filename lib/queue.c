@@ -154,8 +154,8 @@ static out_of_line int wait_at(sharc_heap *heap, sharc_queue *queue, bool receiv
 		return sharc__fail(ETIMEDOUT,
 				   receiving ? "the queue is empty" : "the queue is full");
 	/* Others may win each cell that changes, for any length of time. */
-	if (sharc__sleep_is_over(sleep))
-		return sharc__fail(ETIMEDOUT, "timed out waiting %s", what);
+	if (sharc__time_left(sleep, what) < 0)
+		return -ETIMEDOUT;
 	if (!sleep->bound && (spin_on(place, receiving) || yield_on(place)))
 		return 0;
 	ticket = sharc__sleep_prepare(word);

@@ -28,8 +28,7 @@ uint32_t sharc__sleep_prepare(uint32_t *word)
 	return __atomic_or_fetch(word, SLEEPERS, __ATOMIC_SEQ_CST);
 }
 
-/* Counted from the first call. */
-static int64_t time_left(struct sleep *sleep)
+int64_t sharc__time_left(struct sleep *sleep, const char *what)
 {
 	int64_t now;
 
@@ -38,21 +37,18 @@ static int64_t time_left(struct sleep *sleep)
 	now = sharc__now();
 	if (!sleep->deadline)
 		sleep->deadline = now + sleep->timeout_ms * MS;
+	if (now >= sleep->deadline)
+		return sharc__fail(ETIMEDOUT, "timed out waiting %s", what);
 	return sleep->deadline - now;
-}
-
-bool sharc__sleep_is_over(struct sleep *sleep)
-{
-	return time_left(sleep) <= 0;
 }
 
 int sharc__sleep(struct sleep *sleep, uint32_t *word, uint32_t ticket, const char *what)
 {
-	int64_t left = time_left(sleep);
+	int64_t left = sharc__time_left(sleep, what);
 	struct timespec length = { 0 };
 
-	if (left <= 0)
-		return sharc__fail(ETIMEDOUT, "timed out waiting %s", what);
+	if (left < 0)
+		return -ETIMEDOUT;
 	sleep->bound = sleep->bound ? MIN(2 * sleep->bound, MAX_BOUND) : FIRST_BOUND;
 	length.tv_nsec = MIN(sleep->bound, left);
 	if (syscall(SYS_futex, word, FUTEX_WAIT, ticket, &length) && errno == EINTR)

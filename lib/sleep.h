@@ -9,7 +9,6 @@
 #ifndef SHARC_SLEEP_H
 #define SHARC_SLEEP_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #pragma GCC visibility push(hidden)
@@ -24,7 +23,8 @@ struct sleep {
 	int64_t bound;
 };
 
-bool sharc__sleep_is_over(struct sleep *sleep);
+/* Nanoseconds, counted from the first call; or reports -ETIMEDOUT while waiting @what. */
+int64_t sharc__time_left(struct sleep *sleep, const char *what);
 /* Look for what is awaited once more between these two. */
 uint32_t sharc__sleep_prepare(uint32_t *word);
 /* Gives 0 to look again, or reports -ETIMEDOUT or -EINTR while waiting @what. */
