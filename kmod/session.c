@@ -226,7 +226,7 @@ static int run_in_core(struct call *call, const struct command *command)
 	struct process *process = call->session->process;
 	struct kernel_heap *heap = call->session->heap;
 	bool shared = command->traits & COMMAND_SHARED;
-	struct request request = {
+	struct core_request request = {
 		.heap = &heap->core,
 		.client = process ? &process->core : NULL,
 		.cmd = &call->cmd,

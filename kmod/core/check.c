@@ -308,7 +308,7 @@ static void check_paused(struct check *check)
 			check_page(check, i, unit_at(heap, i));
 }
 
-int op_check(struct request *request)
+int op_check(struct core_request *request)
 {
 	struct heap *heap = request->heap;
 	struct check check = {

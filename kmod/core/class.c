@@ -134,7 +134,7 @@ free_info:
 	return -ENOMEM;
 }
 
-int op_class(struct request *request)
+int op_class(struct core_request *request)
 {
 	const struct sharc_class_def *def = request->data;
 	struct heap *heap = request->heap;
@@ -207,7 +207,7 @@ void class_count_finalizers(struct heap *heap, const struct client *client, int 
 		count_finalizers(heap, 1, client->finalizers, delta);
 }
 
-int op_finalizer(struct request *request)
+int op_finalizer(struct core_request *request)
 {
 	struct heap *heap = request->heap;
 	u64 number = request->cmd->key, *only = heap->scratch;

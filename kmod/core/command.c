@@ -93,7 +93,7 @@ int command_check(const struct command *command, const struct sharc_cmd *cmd)
 	return cmd->size < command->min_size ? -EINVAL : 0;
 }
 
-int command_run(const struct command *command, struct request *request)
+int command_run(const struct command *command, struct core_request *request)
 {
 	struct heap *heap = request->heap;
 	int result;

@@ -165,7 +165,7 @@ static inline u64 heap_fixed_tables(const struct heap *heap)
 }
 
 /* A command as its handler gets it.  @data is the host's own copy of the payload. */
-struct request {
+struct core_request {
 	struct heap *heap;
 	struct client *client; /* NULL for an observer */
 	struct sharc_cmd *cmd;
@@ -180,7 +180,7 @@ struct request {
 
 struct command {
 	const char *name;
-	int (*run)(struct request *request); /* NULL: the host's own */
+	int (*run)(struct core_request *request); /* NULL: the host's own */
 	u32 traits;
 	u32 flags;
 	u32 min_size;
@@ -191,7 +191,7 @@ struct command {
 const struct command *command_find(u32 op);
 /* Checks what needs no heap.  Call it before copying the payload. */
 int command_check(const struct command *command, const struct sharc_cmd *cmd);
-int command_run(const struct command *command, struct request *request);
+int command_run(const struct command *command, struct core_request *request);
 
 /* heap.c */
 /* Checks the name and options of a SHARC_OP_OPEN. */

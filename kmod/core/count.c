@@ -142,7 +142,7 @@ void count_lower(struct heap *heap, u64 at, u64 units)
 }
 
 /* Under the shared heap lock, so it cannot use the heap's windows. */
-static int count_command(struct request *request, const struct change *change)
+static int count_command(struct core_request *request, const struct change *change)
 {
 	struct heap *heap = request->heap;
 	u64 at = request->cmd->object, isa = SHARC_ISA_OF(at), *window;
@@ -164,18 +164,18 @@ static int count_command(struct request *request, const struct change *change)
 }
 
 /* Neither changes the total, so a caller may die at any point around them. */
-int op_spill(struct request *request)
+int op_spill(struct core_request *request)
 {
 	return count_command(request, &(struct change){ .kind = SPILL, .client = request->client });
 }
 
-int op_borrow(struct request *request)
+int op_borrow(struct core_request *request)
 {
 	return count_command(request,
 			     &(struct change){ .kind = BORROW, .client = request->client });
 }
 
-int op_raw(struct request *request)
+int op_raw(struct core_request *request)
 {
 	const struct sharc_cmd *cmd = request->cmd;
 	struct change change = {
@@ -190,7 +190,7 @@ int op_raw(struct request *request)
 	return count_command(request, &change);
 }
 
-int op_count(struct request *request)
+int op_count(struct core_request *request)
 {
 	struct heap *heap = request->heap;
 	struct client *client;

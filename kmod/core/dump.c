@@ -194,7 +194,7 @@ size_t heap_dump(struct heap *heap, struct dump_cursor *cursor, char *bytes, siz
 	return text.length;
 }
 
-int op_dump(struct request *request)
+int op_dump(struct core_request *request)
 {
 	struct sharc_cmd *cmd = request->cmd;
 	struct dump_cursor cursor = { cmd->key, cmd->object, cmd->value };

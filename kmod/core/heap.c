@@ -147,7 +147,7 @@ void heap_work(struct heap *heap)
 	windows_close(heap);
 }
 
-int op_sync(struct request *request)
+int op_sync(struct core_request *request)
 {
 	struct heap *heap = request->heap;
 
@@ -163,7 +163,7 @@ int op_sync(struct request *request)
 }
 
 /* A check holds the heap lock throughout, so getting here has waited for it. */
-int op_wait(struct request *request)
+int op_wait(struct core_request *request)
 {
 	if (request->heap->frozen)
 		heap_settle(request->heap);

@@ -16,8 +16,8 @@ int heap_settle(struct heap *heap);
 /* The same, with what the threads have posted. */
 int heap_catch_up(struct heap *heap);
 bool name_is_valid(const char name[SHARC_NAME_SIZE]);
-int op_sync(struct request *request);
-int op_wait(struct request *request);
+int op_sync(struct core_request *request);
+int op_wait(struct core_request *request);
 
 /* vec.c */
 int vec_push(struct heap *heap, struct vec *vec, u64 item);
@@ -61,8 +61,8 @@ void class_exit(struct heap *heap);
 bool class_finalized_by(struct heap *heap, u32 number, const struct client *client);
 /* Adds @delta for each finalizer that @client has. */
 void class_count_finalizers(struct heap *heap, const struct client *client, int delta);
-int op_class(struct request *request);
-int op_finalizer(struct request *request);
+int op_class(struct core_request *request);
+int op_finalizer(struct core_request *request);
 
 /* Bytes, for a number that is not a class. */
 static inline struct class_info *class_at(struct heap *heap, u64 number)
@@ -78,9 +78,9 @@ void page_count_freed(struct heap *heap);
 void page_mend(struct heap *heap, u32 index, u32 owner);
 u32 page_free_blocks(struct heap *heap, u32 index);
 void page_advertise(struct heap *heap, u32 index, u64 hint);
-int op_pages(struct request *request);
+int op_pages(struct core_request *request);
 void span_free(struct heap *heap, u32 index);
-int op_large(struct request *request);
+int op_large(struct core_request *request);
 
 /* trim.c */
 #define UNIT_WARM 0x1 /* a span that is free but kept */
@@ -95,7 +95,7 @@ void trim_tick(struct heap *heap);
 void trim_missed(struct heap *heap, struct cache *cache, u32 units);
 /* Frees what can be freed because memory ran out; 0 or -EINPROGRESS. */
 int trim_for_room(struct heap *heap);
-int op_trim(struct request *request);
+int op_trim(struct core_request *request);
 
 /* count.c */
 u64 count_total(struct heap *heap, u64 object, u64 isa);
@@ -105,10 +105,10 @@ int count_raise(struct heap *heap, u64 object, u64 units);
 void count_lower(struct heap *heap, u64 object, u64 units);
 /* For a block whose isa is at @word.  True if it is now dying, and the caller's to tear down. */
 bool count_lower_any(struct heap *heap, u64 object, u64 *word, u64 units);
-int op_spill(struct request *request);
-int op_borrow(struct request *request);
-int op_raw(struct request *request);
-int op_count(struct request *request);
+int op_spill(struct core_request *request);
+int op_borrow(struct core_request *request);
+int op_raw(struct core_request *request);
+int op_count(struct core_request *request);
 
 /* count_lower_any(), but most counts are all inline and take one CAS. */
 static __always_inline bool count_lower_block(struct heap *heap, u64 object, u64 units)
@@ -142,7 +142,7 @@ u64 weak_next_referrer(struct heap *heap, const struct sharc_weak_entry *entry, 
 /* ring.c */
 void ring_drain_client(struct client *client);
 void ring_drain_all(struct heap *heap);
-int op_flush(struct request *request);
+int op_flush(struct core_request *request);
 
 /* teardown.c */
 /* @object is dying and the host owns it. */
@@ -155,7 +155,7 @@ void teardown_take(struct client *client, u64 object, bool private_too);
 bool teardown_step(struct heap *heap, s64 *budget);
 /* A client with finalizers has left. */
 void teardown_requeue_due(struct heap *heap);
-int op_adopt(struct request *request);
+int op_adopt(struct core_request *request);
 
 /* client.c and reap.c */
 /* The client with the lowest number above @id, or NULL. */
@@ -165,7 +165,7 @@ void client_announce_end(struct client *client);
 void client_remove(struct client *client);
 /* Spends @budget; true once each dead client is refunded.  Without memory, one may remain. */
 bool reap_step(struct heap *heap, s64 *budget);
-int op_drop(struct request *request);
+int op_drop(struct core_request *request);
 
 /* repair.c */
 int repair_suspect(struct heap *heap, u64 object);
@@ -173,13 +173,13 @@ int repair_suspect(struct heap *heap, u64 object);
 void repair_step(struct heap *heap);
 
 /* name.c */
-int op_publish(struct request *request);
-int op_lookup(struct request *request);
-int op_associate(struct request *request);
-int op_associated(struct request *request);
-int op_dissociate(struct request *request);
-int op_id(struct request *request);
-int op_resolve(struct request *request);
+int op_publish(struct core_request *request);
+int op_lookup(struct core_request *request);
+int op_associate(struct core_request *request);
+int op_associated(struct core_request *request);
+int op_dissociate(struct core_request *request);
+int op_id(struct core_request *request);
+int op_resolve(struct core_request *request);
 
 /* watch.c */
 /* Takes the binding of a watch, and gives its client the notice. */
@@ -189,9 +189,9 @@ void watch_name_published(struct heap *heap, const struct binding_key *name);
 void watch_broadcast(struct heap *heap, bool due);
 void watch_tick(struct heap *heap);
 void watch_forget(struct client *client);
-int op_watch(struct request *request);
-int op_signal(struct request *request);
-int op_notices(struct request *request);
+int op_watch(struct core_request *request);
+int op_signal(struct core_request *request);
+int op_notices(struct core_request *request);
 
 /* log.c */
 #define JOURNAL_ENTRIES 512
@@ -203,8 +203,8 @@ void log_tick(struct heap *heap);
 void log_step(struct heap *heap, const struct client *client, u32 kind, u64 object, u64 isa,
 	      u64 value);
 void log_departure(struct client *client);
-int op_report(struct request *request);
-int op_log(struct request *request);
+int op_report(struct core_request *request);
+int op_log(struct core_request *request);
 
 /* text.c: appends to a buffer, and drops what does not fit. */
 struct text {
@@ -220,9 +220,9 @@ void text_add_name(struct text *text, const char *name);
 
 /* stats.c, check.c, dump.c and scan.c */
 void stats_gather(struct heap *heap, struct sharc_counters *counters);
-int op_stats(struct request *request);
-int op_check(struct request *request);
-int op_dump(struct request *request);
-int op_scan(struct request *request);
+int op_stats(struct core_request *request);
+int op_check(struct core_request *request);
+int op_dump(struct core_request *request);
+int op_scan(struct core_request *request);
 
 #endif

@@ -57,7 +57,7 @@ u64 ledger_block(struct heap *heap, u64 at)
 		       0;
 }
 
-void ledger_hand_over(struct request *request, u64 object)
+void ledger_hand_over(struct core_request *request, u64 object)
 {
 	ledger_store(request->client, RECORD_WORD(request->cmd->thread, busy), object);
 }

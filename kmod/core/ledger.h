@@ -16,7 +16,7 @@ bool ledger_next_unit(struct client *client, u64 *unit);
 /* The block that has the entry for arena offset @at, or 0. */
 u64 ledger_block(struct heap *heap, u64 at);
 /* Puts @object in the caller's busy record: it has a unit of the count to account for. */
-void ledger_hand_over(struct request *request, u64 object);
+void ledger_hand_over(struct core_request *request, u64 object);
 
 struct entry {
 	struct sharc_unit unit;

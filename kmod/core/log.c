@@ -99,7 +99,7 @@ void log_departure(struct client *client)
 	watch_broadcast(client->heap, false);
 }
 
-int op_report(struct request *request)
+int op_report(struct core_request *request)
 {
 	journal(request->client, SHARC_LOG_MISUSE, request->cmd->object, 0, request->data,
 		request->cmd->size);
@@ -107,7 +107,7 @@ int op_report(struct request *request)
 }
 
 /* @result: how many entries were overwritten before they could be read. */
-int op_log(struct request *request)
+int op_log(struct core_request *request)
 {
 	struct sharc_log_entry *out = request->data;
 	struct sharc_cmd *cmd = request->cmd;

@@ -20,7 +20,7 @@ static int claim_value(struct heap *heap, u64 value, u32 flags)
 	return count_raise(heap, value, 1);
 }
 
-static void hand_over_old(struct request *request, const struct binding *binding)
+static void hand_over_old(struct core_request *request, const struct binding *binding)
 {
 	request->cmd->value = binding_owned(binding);
 	request->cmd->result = binding->flags;
@@ -28,7 +28,7 @@ static void hand_over_old(struct request *request, const struct binding *binding
 		ledger_hand_over(request, request->cmd->value);
 }
 
-static int unbind(struct request *request, struct binding *binding)
+static int unbind(struct core_request *request, struct binding *binding)
 {
 	if (!binding)
 		return -ENOENT;
@@ -37,8 +37,8 @@ static int unbind(struct request *request, struct binding *binding)
 	return 0;
 }
 
-static int bind(struct request *request, struct binding *binding, const struct binding_key *key,
-		u64 anchor)
+static int bind(struct core_request *request, struct binding *binding,
+		const struct binding_key *key, u64 anchor)
 {
 	u32 flags = request->cmd->flags & ~SHARC_BIND_EXCL;
 	struct heap *heap = request->heap;
@@ -64,7 +64,7 @@ static int bind(struct request *request, struct binding *binding, const struct b
 	return 0;
 }
 
-static int fetch(struct request *request, const struct binding *binding)
+static int fetch(struct core_request *request, const struct binding *binding)
 {
 	int error = 0;
 
@@ -80,7 +80,7 @@ static int fetch(struct request *request, const struct binding *binding)
 	return error == -ESTALE ? -ENOENT : error;
 }
 
-static struct binding_key name_key(const struct request *request)
+static struct binding_key name_key(const struct core_request *request)
 {
 	return (struct binding_key){
 		.kind = BINDING_NAME,
@@ -102,7 +102,7 @@ static struct binding *find_name(struct heap *heap, const struct binding_key *ke
 	return NULL;
 }
 
-int op_publish(struct request *request)
+int op_publish(struct core_request *request)
 {
 	const struct binding_key key = name_key(request);
 	const struct sharc_cmd *cmd = request->cmd;
@@ -123,14 +123,14 @@ int op_publish(struct request *request)
 	return error;
 }
 
-int op_lookup(struct request *request)
+int op_lookup(struct core_request *request)
 {
 	const struct binding_key key = name_key(request);
 
 	return fetch(request, find_name(request->heap, &key));
 }
 
-static struct binding_key assoc_key(const struct request *request)
+static struct binding_key assoc_key(const struct core_request *request)
 {
 	return (struct binding_key){
 		.kind = BINDING_ASSOC,
@@ -140,7 +140,7 @@ static struct binding_key assoc_key(const struct request *request)
 }
 
 /* A finalizer may still add to its dying object. */
-static int mark_owner(struct request *request, u64 owner)
+static int mark_owner(struct core_request *request, u64 owner)
 {
 	struct heap *heap = request->heap;
 	struct object object;
@@ -157,7 +157,7 @@ static int mark_owner(struct request *request, u64 owner)
 	return 0;
 }
 
-int op_associate(struct request *request)
+int op_associate(struct core_request *request)
 {
 	const struct binding_key key = assoc_key(request);
 	struct binding *binding = binding_find(request->heap, &key);
@@ -167,14 +167,14 @@ int op_associate(struct request *request)
 	return mark_owner(request, key.owner) ?: bind(request, binding, &key, key.owner);
 }
 
-int op_associated(struct request *request)
+int op_associated(struct core_request *request)
 {
 	const struct binding_key key = assoc_key(request);
 
 	return fetch(request, binding_find(request->heap, &key));
 }
 
-int op_dissociate(struct request *request)
+int op_dissociate(struct core_request *request)
 {
 	struct binding *binding = NULL, *system = NULL;
 	u64 step = 0;
@@ -190,7 +190,7 @@ int op_dissociate(struct request *request)
 }
 
 /* An id is never used twice, and another heap's are almost surely not among them. */
-int op_id(struct request *request)
+int op_id(struct core_request *request)
 {
 	struct heap *heap = request->heap;
 	struct binding_key key = { .kind = BINDING_ID };
@@ -216,7 +216,7 @@ int op_id(struct request *request)
 	return 0;
 }
 
-int op_resolve(struct request *request)
+int op_resolve(struct core_request *request)
 {
 	const struct binding_key key = { .kind = BINDING_ID, .number = request->cmd->key };
 

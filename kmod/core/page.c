@@ -162,7 +162,7 @@ static bool key_is_valid(struct heap *heap, u64 key)
 }
 
 /* The new pages belong to nobody, so a caller that dies now takes nothing with it. */
-int op_pages(struct request *request)
+int op_pages(struct core_request *request)
 {
 	struct sharc_cmd *cmd = request->cmd;
 	struct heap *heap = request->heap;

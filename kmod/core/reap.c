@@ -120,7 +120,7 @@ bool reap_step(struct heap *heap, s64 *budget)
 }
 
 /* The first half of closing a heap: the caller stays to run the finalizers. */
-int op_drop(struct request *request)
+int op_drop(struct core_request *request)
 {
 	struct client *client = request->client;
 	struct heap *heap = request->heap;

@@ -71,7 +71,7 @@ void ring_drain_all(struct heap *heap)
 	}
 }
 
-int op_flush(struct request *request)
+int op_flush(struct core_request *request)
 {
 	ring_drain(request->client, request->cmd->thread);
 	/* Whatever is left has been scheduled. */

@@ -153,7 +153,7 @@ static bool (*const sections[])(struct scan *scan) = {
 };
 
 /* @result: 1 at the end. */
-int op_scan(struct request *request)
+int op_scan(struct core_request *request)
 {
 	struct sharc_cmd *cmd = request->cmd;
 	struct scan scan = {

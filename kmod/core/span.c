@@ -55,7 +55,7 @@ static s64 span_make(struct heap *heap, u32 layout, u32 count)
 }
 
 /* Another thread can detach the caller at any time, and deferred work then takes its ledger. */
-int op_large(struct request *request)
+int op_large(struct core_request *request)
 {
 	struct sharc_cmd *cmd = request->cmd;
 	struct heap *heap = request->heap;

@@ -29,7 +29,7 @@ void stats_gather(struct heap *heap, struct sharc_counters *counters)
 	}
 }
 
-int op_stats(struct request *request)
+int op_stats(struct core_request *request)
 {
 	if (heap_catch_up(request->heap))
 		return -EINPROGRESS;

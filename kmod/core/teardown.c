@@ -195,7 +195,7 @@ void teardown_requeue_due(struct heap *heap)
  * The caller notes each object in its ledger before it asks again, so only the
  * last batch has to be remembered in case it dies.
  */
-int op_adopt(struct request *request)
+int op_adopt(struct core_request *request)
 {
 	struct client *client = request->client;
 	struct heap *heap = request->heap;

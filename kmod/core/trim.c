@@ -194,7 +194,7 @@ static void trim_pages(struct heap *heap)
 		cache_trimmed(cache, retire_pages(heap, cache->budget, false));
 }
 
-int op_trim(struct request *request)
+int op_trim(struct core_request *request)
 {
 	trim_pages(request->heap);
 	return 0;

@@ -85,7 +85,7 @@ void watch_name_published(struct heap *heap, const struct binding_key *name)
 	fire_anchored(heap, name_anchor(heap, name), false);
 }
 
-int op_signal(struct request *request)
+int op_signal(struct core_request *request)
 {
 	fire_anchored(request->heap, request->cmd->object, true);
 	return 0;
@@ -126,7 +126,7 @@ void watch_tick(struct heap *heap)
 }
 
 /* Sets *@anchor, or gives -errno. */
-static int find_anchor(struct request *request, const struct binding_key *name, u64 *anchor)
+static int find_anchor(struct core_request *request, const struct binding_key *name, u64 *anchor)
 {
 	const struct sharc_cmd *cmd = request->cmd;
 	u64 marks = SHARC_ISA_SHARED | SHARC_ISA_WEAKLY_REFERENCED;
@@ -150,7 +150,7 @@ static int find_anchor(struct request *request, const struct binding_key *name, 
 	}
 }
 
-int op_watch(struct request *request)
+int op_watch(struct core_request *request)
 {
 	const struct sharc_cmd *cmd = request->cmd;
 	struct client *client = request->client;
@@ -264,7 +264,7 @@ static bool next_notice(struct client *client, struct sharc_notice *notice)
 	return true;
 }
 
-int op_notices(struct request *request)
+int op_notices(struct core_request *request)
 {
 	struct sharc_notice *notices = request->data;
 	u32 count = 0;

@@ -300,7 +300,7 @@ int rig_run(struct client *client, u32 op, struct sharc_cmd *cmd)
 
 	if (error)
 		return error;
-	error = command_run(command, &(struct request){ &rig.heap, client, cmd, rig.data });
+	error = command_run(command, &(struct core_request){ &rig.heap, client, cmd, rig.data });
 	require(error <= 0 && cmd->size <= room && !pins);
 	return error;
 }

@@ -172,7 +172,7 @@ int call_run(struct call *call, const struct command *command)
 	if (command->run)
 		return command_run(
 			command,
-			&(struct request){
+			&(struct core_request){
 				.heap = &keeper.heap,
 				.client = session->process ? &session->process->client : NULL,
 				.cmd = &call->header.cmd,
