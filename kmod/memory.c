@@ -43,7 +43,7 @@ struct host_file *host_file_create(struct heap *heap, const char *name, u64 size
 
 	if (!file)
 		return NULL;
-	file->file = shmem_file_setup(name, size, VM_NORESERVE);
+	file->file = shmem_file_setup(name, size, SHMEM_NORESERVE);
 	if (!IS_ERR(file->file))
 		return file;
 	kfree(file);
@@ -151,7 +151,7 @@ static int map_file(struct vm_area_struct *vma, struct file *file)
 	if (vma->vm_pgoff + vma_pages(vma) > DIV_ROUND_UP(i_size_read(file_inode(file)), PAGE_SIZE))
 		return -EINVAL;
 	vma_set_file(vma, file);
-	return call_mmap(file, vma);
+	return vfs_mmap(file, vma);
 }
 
 int session_mmap(struct file *file, struct vm_area_struct *vma)

@@ -372,11 +372,9 @@ long session_ioctl(struct file *file, unsigned int number, unsigned long argumen
 int session_uring_cmd(struct io_uring_cmd *uring, unsigned int issue_flags)
 {
 	const struct command *command = command_of(uring->cmd_op);
-	u64 argument;
 
 	/* The host's own commands are about the calling task, and that may be a worker here. */
 	if (!command || !command->run)
 		return -ENOTTY;
-	memcpy(&argument, uring_payload(uring), sizeof(argument));
-	return session_ioctl(uring->file, uring->cmd_op, argument);
+	return session_ioctl(uring->file, uring->cmd_op, uring_argument(uring));
 }
