@@ -5,13 +5,15 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 MODULE_SOURCES := Kbuild $(filter-out %.mod.c,$(wildcard kmod/*.[ch] kmod/*/*.[ch]))
 
-# $(call kbuild,NAME,KDIR,ARGUMENTS) builds $(O)/module/NAME/sharc.ko.  O means
-# something else to kbuild, so it is cleared.
+# On a command line, O means something else to kbuild.  Our own makes find it in the environment.
+MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
+
+# $(call kbuild,NAME,KDIR,ARGUMENTS) builds $(O)/module/NAME/sharc.ko.
 define kbuild
 	@mkdir -p $(addprefix $(O)/module/$(1)/,$(sort $(dir $(MODULE_SOURCES))))
 	@find $(O)/module/$(1) -xtype l -delete
 	@for file in $(MODULE_SOURCES); do ln -sf "$(CURDIR)/$$file" $(O)/module/$(1)/$$file; done
-	+@kdir=$(2) && $(MAKE) --no-print-directory -C "$$kdir" O= \
+	+@kdir=$(2) && $(MAKE) --no-print-directory -C "$$kdir" \
 		M=$(abspath $(O)/module/$(1)) $(3) modules
 endef
 

@@ -24,7 +24,7 @@ bench: all $(BENCH) ## time sharc beside its peers
 bench-scale: all $(BENCH) ## time it with a thousand processes and millions of objects
 	@$(BENCH) $(BENCH_FLAGS) 'scale_*'
 
-bench-guest: all $(BENCH) module-$(or $(KERNEL),6.12) ## time the module's commands in a guest
+bench-guest: all $(BENCH) module-$(or $(KERNEL),latest) ## time the module's commands in a guest
 	@$(BOOT) --fast $(KERNEL) tests/bench $(BENCH_FLAGS) floor_syscall floor_ioctl 'cold_*' \
 		--label '$(if $(filter kvm,$(GUEST_ACCEL)),KVM,emulated) guest'
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 # The docs' commands make these too, and must not race with other checks.
-DOCS_BUILD := all suite wheel module-6.1 module-6.12
+DOCS_BUILD := all suite wheel module-6.1 module-latest
 RUN_DOCS := O=$(O) PYTHONDONTWRITEBYTECODE=1 tests/docs/run
 
 CHECKS += test-docs

@@ -34,7 +34,7 @@ def new_user():
     checkout, prefix = home / "sharc", home / "prefix"
     shutil.copytree(TOP, checkout, ignore=lambda directory, names: [
         name for name in names if name[0] == "." or Path(directory, name) in (OUT, TOP / "build")])
-    kernel = Path(subprocess.check_output([TOP / "tests/guest/kernel", "6.12"], text=True).strip())
+    kernel = Path(subprocess.check_output([TOP / "tests/guest/kernel", "latest"], text=True)[:-1])
     environment = {
         "HOME": str(home), "PREFIX": str(prefix), "O": "build",
         "PATH": f"{TOP}/tests/docs/bin:{prefix}/bin:/usr/bin:/bin",

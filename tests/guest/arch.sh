@@ -8,10 +8,11 @@ describe() {
 	case $1 in
 	6.1) arch=amd64 flavour=cloud-amd64 decompress=lz4 ;;
 	6.12) arch=amd64 flavour=6.12-cloud-amd64 decompress=zstd ;;
+	latest) arch=amd64 flavour=cloud-amd64 decompress=zstd ;;
 	debug) arch=amd64 ;;
 	# 16 KiB pages, to catch code that assumes 4 KiB.
 	arm64) arch=arm64 flavour=6.12-arm64-16k decompress= ;;
-	*) die "unknown kernel '$1': choose 6.1, 6.12, debug or arm64" ;;
+	*) die "unknown kernel '$1': choose 6.1, 6.12, latest, debug or arm64" ;;
 	esac
 
 	# The *_port are the guest's names for QEMU's three character devices.

@@ -4,6 +4,7 @@
 # root and leaves dpkg alone.  Checkouts share it; remove it to get newer packages.
 
 cache=$(realpath -m "${SHARC_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/sharc}")
+keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 
 die() {
 	echo "${0##*/}: $*" >&2
@@ -30,9 +31,10 @@ once() {
 	echo "$dir"
 }
 
-# use_lists ARCH: fetches package lists of our own, on which nothing is installed.
+# use_lists ARCH [SUITE...]: fetches package lists of our own, on which nothing is installed.
+# They are those of this machine's sources, or of the SUITEs on its mirror of Debian.
 use_lists() {
-	local state=$PWD/apt
+	local state=$PWD/apt mirror suite
 
 	rm -rf "$state"
 	mkdir -p "$state"/{lists,archives}/partial
@@ -41,6 +43,16 @@ use_lists() {
 	     -o "APT::Architectures=$1" -o "Dir::State=$state" -o "Dir::Cache=$state"
 	     -o "Dir::State::status=$state/status" -o Dir::Cache::pkgcache=pkgcache.bin
 	     -o APT::Install-Recommends=false -o Acquire::Languages=none)
+	if [ $# -gt 1 ]; then
+		# shellcheck disable=SC2016
+		mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
+			'Release: bookworm' 'Component: main' | sed -n 1p)
+		[ "$mirror" ] || die "apt's sources must be those of Debian 12"
+		for suite in "${@:2}"; do
+			echo "deb [signed-by=$keyring] $mirror $suite main"
+		done >"$state/sources.list"
+		apt+=(-o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=-)
+	fi
 	# A source that cannot be reached matters only if a package comes from it.
 	apt-get "${apt[@]}" update || true
 }
@@ -68,8 +80,30 @@ unpack() {
 
 # unpack_with_dependencies PACKAGE...
 unpack_with_dependencies() {
+	local link
+
 	apt-get "${apt[@]}" install --download-only "$@"
 	extract apt/archives/*.deb
+	# An absolute link would lead out of this directory.
+	find . -lname '/*' | while read -r link; do
+		ln -sfnr ".$(readlink "$link")" "$link"
+	done
+}
+
+# unpack_toolchain PACKAGE...: the same for those of a later Debian, whose programs are
+# then made to run where they are, on their own C library.
+unpack_toolchain() {
+	local libraries=$PWD/usr/lib/x86_64-linux-gnu program
+
+	command -v patchelf >/dev/null || die "no patchelf; tools/packages lists what tests need"
+	unpack_with_dependencies "$@"
+	ln -s usr/lib usr/lib64 .
+	find usr -type f -executable ! -name '*.so*' | while read -r program; do
+		patchelf --print-interpreter "$program" &>/dev/null || continue
+		patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" "$program"
+		# Unlike a RUNPATH, this also serves for the libraries' own libraries.
+		patchelf --force-rpath --set-rpath "$libraries" "$program"
+	done
 }
 
 # unpack_linux PATH...: those parts of Linux's source into ./build; '' is all of it.

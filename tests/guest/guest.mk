@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: MIT
 # The module, in QEMU.  `tests/guest/boot --help` says what a guest provides.
 
-GUEST_KERNELS := 6.1 6.12
-KERNEL ?= 6.12
+# `make test` runs on the oldest and the newest.
+GUEST_KERNELS := 6.1 latest
+KERNEL ?= latest
 BOOT := O=$(O) tests/guest/boot
 ARM64 := aarch64-linux-gnu
-GUEST_MODULES := $(addprefix module-,$(GUEST_KERNELS) debug arm64)
+GUEST_MODULES := $(addprefix module-,$(GUEST_KERNELS) 6.12 debug arm64)
 GUEST_TESTS := $(addprefix test-guest-,$(GUEST_KERNELS))
 GUEST_BUILD := all suite cxx-client wheel
 GUEST_SOURCES := tests/sum tests/result tests/python examples/loader.py
@@ -14,7 +15,7 @@ GUEST_SOURCES := tests/sum tests/result tests/python examples/loader.py
 GUEST_KBUILD := W=1 KCFLAGS=-Werror CONFIG_DEBUG_INFO_BTF_MODULES= CONFIG_FRAME_WARN=2048
 guest_kdir = $$(tests/guest/kernel $(1))/build
 
-.PHONY: $(GUEST_MODULES) $(GUEST_TESTS) guest test-guest test-debug demo-guest
+.PHONY: $(GUEST_MODULES) $(GUEST_TESTS) guest test-guest test-guest-6.12 test-debug demo-guest
 .PHONY: test-arm64 guest-arm64
 
 module-arm64: GUEST_KBUILD += ARCH=arm64 CROSS_COMPILE=$(ARM64)- CC=$(ARM64)-gcc
@@ -23,22 +24,22 @@ $(GUEST_MODULES): module-%:
 	$(call kbuild,$*,$(call guest_kdir,$*),$(GUEST_KBUILD))
 
 guest: export GUEST_COMMAND := $(value CMD)
-guest: all module-$(KERNEL) ## run CMD='...', or a shell, in a guest with KERNEL=6.1, 6.12 or debug
+guest: all module-$(KERNEL) ## run CMD='...', or a shell, in a guest with KERNEL=6.1, 6.12, latest or debug
 	@$(BOOT) $(KERNEL) $${GUEST_COMMAND:+sh -c "$$GUEST_COMMAND"}
 
-$(GUEST_TESTS): export GUEST_SUITE = tests/suite $(SUITE_FLAGS)
-$(GUEST_TESTS): test-guest-%: $(GUEST_BUILD) module-%
+$(GUEST_TESTS) test-guest-6.12: export GUEST_SUITE = tests/suite $(SUITE_FLAGS)
+$(GUEST_TESTS) test-guest-6.12: test-guest-%: $(GUEST_BUILD) module-%
 	$(BOOT) --python $(foreach path,$(GUEST_SOURCES),--copy $(path):/sharc/$(path)) $* \
 		tests/sum "$$GUEST_SUITE" tests/cxx_client 'python3 $(PYTEST) tests/python'
 
-test-guest: ## run the suite and the C++ and Python tests on the module, under each Debian kernel
+test-guest: ## run the suite and the C++ and Python tests on the module, under 6.1 and the latest
 	@$(RUN_CHECKS) --build '$(GUEST_BUILD)' $(GUEST_TESTS)
 
 test-debug: all suite module-debug ## run the suite on a kernel with KASAN, lockdep and kmemleak
 	$(BOOT) --timeout $(or $(GUEST_TIMEOUT),7200) debug tests/suite $(SUITE_FLAGS)
 
 # $(cross_make) ARGUMENTS makes for arm64, under $(O)/arm64.
-cross_make = sysroot=$$(tests/guest/sysroot) && \
+cross_make = sysroot=$$(tests/guest/sysroot arm64) && \
 	PKG_CONFIG_SYSROOT_DIR=$$sysroot \
 	PKG_CONFIG_LIBDIR=$$sysroot/usr/lib/$(ARM64)/pkgconfig:$$sysroot/usr/share/pkgconfig \
 	$(MAKE) O=$(O)/arm64 KERNEL=arm64 AR=$(ARM64)-ar CC="$(ARM64)-gcc --sysroot=$$sysroot" \

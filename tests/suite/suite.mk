@@ -30,5 +30,5 @@ soak: suite ## stop and kill at every instruction, then kill 100,000 workers at 
 	SHARC_HOST=keeper $(SUITE) --thorough --bits 2 --filter 'sweep_*'
 	SHARC_HOST=keeper $(SUITE) --thorough --bits 8 --filter 'soak_*'
 
-soak-guest: suite module-6.12 ## the same on the module, which takes hours when emulated
-	$(BOOT) --timeout 0 6.12 tests/suite --thorough --bits 2 --filter '$(or $(FILTER),s[wo][ea][ek]*)'
+soak-guest: suite module-$(KERNEL) ## the same on the module, which takes hours when emulated
+	$(BOOT) --timeout 0 $(KERNEL) tests/suite --thorough --bits 2 --filter '$(or $(FILTER),s[wo][ea][ek]*)'
