@@ -34,8 +34,9 @@ static int uring_open(struct link *link)
 		free(uring);
 		return error;
 	}
+	uring->ring_fd = uring->enter_ring_fd = sharc__lift(uring->ring_fd);
 	link->uring = uring;
-	return io_uring_ring_dontfork(uring);
+	return uring->ring_fd < 0 ? uring->ring_fd : io_uring_ring_dontfork(uring);
 }
 
 /* False, from then on, if io_uring or its passthrough is forbidden here. */
@@ -83,10 +84,10 @@ static int device_call(struct link *link, unsigned int op, struct sharc_cmd *cmd
 
 static int connect_and_open(struct link *link, struct sharc_cmd *cmd)
 {
-	int fd = open(SHARC_DEVICE, O_RDWR | O_CLOEXEC), error;
+	int fd = sharc__lift(open(SHARC_DEVICE, O_RDWR | O_CLOEXEC)), error;
 
 	if (fd < 0)
-		return errno == ENOENT || errno == ENXIO ? -ENODEV : -errno;
+		return fd == -ENOENT || fd == -ENXIO ? -ENODEV : fd;
 	error = sharc__link_begin(link, fd, cmd, NULL);
 	/* The size of a command is in its number, so another version's is unknown. */
 	return error == -EBADF ? -EPROTO : error;
@@ -111,7 +112,7 @@ static int device_join(int invitation)
 
 	if (ioctl(invitation, SHARC_IOCTL(SHARC_OP_JOIN), &cmd))
 		return errno == ENOTTY || errno == EBADF ? -EINVAL : -errno;
-	return cmd.result;
+	return sharc__lift(cmd.result);
 }
 
 static int device_list(int (*visit)(struct link *link, void *context), void *context)

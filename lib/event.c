@@ -1,24 +1,21 @@
 // SPDX-License-Identifier: MIT
 /*
- * Events.  When it has notices, the module signals an eventfd and a keeper writes to a
- * socket, the bell.  A watch on a queue is either armed, in the host, or on a list of
- * those to look at; the library signals the eventfd for as long as that list is not empty.
+ * Events.  The host rings the bell when it has notices.  A watch on a queue is either
+ * armed, in the host, or on a list of those to look at; the library rings the bell for as
+ * long as that list is not empty.
  */
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/param.h>
-#include <unistd.h>
 
+#include "bell.h"
 #include "queue.h"
 
 /* A watch's number is its index, under a count of that index's uses. */
 #define INDEX_BITS 20
 #define INDEX_MASK ((1 << INDEX_BITS) - 1)
 #define NOTICE_BATCH 256
-#define SIGNAL_OWN (1ULL << 32) /* the module adds ones */
 
 struct watch {
 	int number;
@@ -31,10 +28,7 @@ struct watch {
 };
 
 struct events {
-	int fd;
-	int bell;
-	struct file_id bell_id;
-	int epoll; /* what users wait on: the other two */
+	struct bell bell;
 	struct watch *watches; /* index 0 is not used */
 	int used;
 	int room;
@@ -55,62 +49,6 @@ struct harvest {
 
 pthread_mutex_t sharc__events_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static bool poll_for(const struct events *events, int op, int fd)
-{
-	return !epoll_ctl(events->epoll, op, fd, &(struct epoll_event){ .events = EPOLLIN });
-}
-
-/*
- * Those of its descriptors that the program has not closed.  All epolls and eventfds share
- * an inode, so the bell vouches for the epoll that it is in, and that for the eventfd.
- */
-static struct descriptors still_ours(const struct events *events)
-{
-	struct descriptors ours = { 0, { events->bell, events->epoll, events->fd } };
-
-	ours.count += sharc__is_still(events->bell, &events->bell_id);
-	ours.count += ours.count == 1 && poll_for(events, EPOLL_CTL_MOD, events->bell);
-	ours.count += ours.count == 2 && poll_for(events, EPOLL_CTL_MOD, events->fd);
-	return ours;
-}
-
-/* Gives a socket or -1.  For a keeper, the end that rings it goes in @ringer. */
-static int make_bell(const sharc_heap *heap, struct descriptors *ringer)
-{
-	int ends[2];
-
-	if (heap->link.host != &sharc__keeper)
-		return socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
-		return -1;
-	ringer->fd[ringer->count++] = ends[1];
-	return ends[0];
-}
-
-static int connect_events(sharc_heap *heap, struct events *events)
-{
-	struct descriptors ringer = { 0 };
-	int error;
-
-	events->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	events->epoll = epoll_create1(EPOLL_CLOEXEC);
-	events->bell = make_bell(heap, &ringer);
-	if (events->fd < 0 || events->epoll < 0 || events->bell < 0 ||
-	    !sharc__identify(events->bell, &events->bell_id) ||
-	    !poll_for(events, EPOLL_CTL_ADD, events->fd) ||
-	    !poll_for(events, EPOLL_CTL_ADD, events->bell))
-		error = -errno;
-	else
-		error = sharc__link_call(
-			&heap->link, SHARC_OP_NOTIFY, &(struct sharc_cmd){ 0 },
-			&(struct descriptors){ 1, { ringer.count ? ringer.fd[0] : events->fd } });
-	sharc__descriptors_close(&ringer);
-	if (error)
-		sharc__descriptors_close(
-			&(struct descriptors){ 3, { events->fd, events->epoll, events->bell } });
-	return error;
-}
-
 static int start(sharc_heap *heap)
 {
 	struct events *events = calloc(1, sizeof(*events));
@@ -118,7 +56,7 @@ static int start(sharc_heap *heap)
 
 	if (!events)
 		return sharc__fail(ENOMEM, "no memory for events");
-	error = is_attached(heap) ? connect_events(heap, events) : -EBADF;
+	error = is_attached(heap) ? sharc__bell_open(&events->bell, &heap->link) : -EBADF;
 	if (error) {
 		free(events);
 		return sharc__link_fail(&heap->link, error, "listen for events");
@@ -140,7 +78,7 @@ static int lock_descriptors(sharc_heap *heap, int *cancel)
 {
 	int error = lock_events(heap, cancel);
 
-	if (!error && still_ours(heap->events).count != 3)
+	if (!error && !sharc__bell_intact(&heap->events->bell))
 		return sharc__link_fail(&heap->link, -EBADF, "listen for events");
 	return error;
 }
@@ -154,22 +92,20 @@ static void unlock_events(int cancel)
 void sharc__free_events(sharc_heap *heap, bool inherited)
 {
 	struct events *events = heap->events;
-	struct descriptors ours;
 
 	if (!events)
 		return;
 	heap->events = NULL;
 	for (int index = 1; inherited && is_attached(heap) && index <= events->used; index++)
 		sharc_release(events->watches[index].queue);
-	ours = still_ours(events);
-	sharc__descriptors_close(&ours);
+	sharc__bell_close(&events->bell);
 	free(events->watches);
 	free(events);
 }
 
 int sharc_event_fd(sharc_heap *heap)
 {
-	int cancel, result = lock_descriptors(heap, &cancel) ?: heap->events->epoll;
+	int cancel, result = lock_descriptors(heap, &cancel) ?: heap->events->bell.epoll;
 
 	unlock_events(cancel);
 	return result;
@@ -243,7 +179,7 @@ static int add_watch(sharc_heap *heap, unsigned int type, void *context, sharc_q
 		*watch = (struct watch){ watch->number, type, context, queue, .armed = cmd };
 		if (!cmd) {
 			list_watch(heap->events, result);
-			eventfd_write(heap->events->fd, SIGNAL_OWN);
+			sharc__bell_ring(&heap->events->bell);
 			result = watch->number;
 		} else {
 			cmd->thread = watch->number;
@@ -402,32 +338,21 @@ static int look_at_queues(sharc_heap *heap, struct harvest *harvest)
 	return MIN(result, 0);
 }
 
-/* The end of a keeper counts as a ring. */
-static bool has_rung(const sharc_heap *heap)
-{
-	char rings[512];
-
-	return heap->link.host == &sharc__keeper &&
-	       recv(heap->events->bell, rings, sizeof(rings), MSG_DONTWAIT) >= 0;
-}
-
 /* Gives the descriptor, or -errno. */
 static int gather(sharc_heap *heap, struct harvest *harvest)
 {
 	int cancel, error = lock_descriptors(heap, &cancel);
 	struct events *events = heap->events;
-	eventfd_t signals = 0;
 
 	if (!error) {
-		eventfd_read(events->fd, &signals);
-		if (has_rung(heap) || signals % SIGNAL_OWN || events->more_notices)
+		if (sharc__bell_answer(&events->bell) || events->more_notices)
 			error = take_notices(heap, harvest);
 		error = error ?: look_at_queues(heap, harvest);
 		if (events->listed || events->more_notices)
-			eventfd_write(events->fd, SIGNAL_OWN);
+			sharc__bell_ring(&events->bell);
 	}
 	unlock_events(cancel);
-	return error ?: events->epoll;
+	return error ?: events->bell.epoll;
 }
 
 /* Gives whether any ran, or -errno. */

@@ -134,10 +134,10 @@ int sharc__keeper_tell(struct link *link, unsigned int op, const struct sharc_cm
 static int connect_to(const struct sockaddr_un *address, socklen_t length)
 {
 	struct timeval patience = { .tv_sec = PATIENCE_S }, none = { 0 };
-	int fd = socket(AF_UNIX, SOCKET_TYPE, 0), error;
+	int fd = sharc__lift(socket(AF_UNIX, SOCKET_TYPE, 0)), error;
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 	if (!setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) &&
 	    !TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)address, length)) &&
 	    !setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &none, sizeof(none)))
@@ -173,7 +173,7 @@ int sharc__keeper_connect_path(const char *path)
 /* A socket of another type, listening or not, gives EPROTOTYPE and is not disturbed. */
 static bool is_unbound(const struct sockaddr_un *address)
 {
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	int fd = sharc__lift(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
 	bool unbound;
 
 	if (fd < 0)
@@ -187,7 +187,7 @@ static bool is_unbound(const struct sockaddr_un *address)
 /* A keeper that has yet to notice the death of its last process does so, and unbinds. */
 static void knock(const struct sockaddr_un *address)
 {
-	int fd = socket(AF_UNIX, SOCKET_TYPE | SOCK_NONBLOCK, 0);
+	int fd = sharc__lift(socket(AF_UNIX, SOCKET_TYPE | SOCK_NONBLOCK, 0));
 
 	if (fd < 0)
 		return;
@@ -215,9 +215,9 @@ int sharc__keeper_bind_path(const char *path)
 
 	if (error)
 		return error;
-	fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+	fd = sharc__lift(socket(AF_UNIX, SOCKET_TYPE, 0));
 	if (fd < 0)
-		return -errno;
+		return fd;
 	if (!bind(fd, (struct sockaddr *)&address, sizeof(address)))
 		return fd;
 	error = errno == EADDRINUSE ? -EEXIST : -errno;
@@ -229,11 +229,11 @@ int sharc__keeper_bind_path(const char *path)
 static int make_pair(int ends[2])
 {
 	const int yes = 1;
+	int error = sharc__lift_pair(socketpair(AF_UNIX, SOCKET_TYPE, 0, ends), ends);
 
-	if (socketpair(AF_UNIX, SOCKET_TYPE, 0, ends))
-		return -errno;
-	setsockopt(ends[1], SOL_SOCKET, SO_PASSCRED, &yes, sizeof(yes));
-	return 0;
+	if (!error)
+		setsockopt(ends[1], SOL_SOCKET, SO_PASSCRED, &yes, sizeof(yes));
+	return error;
 }
 
 /* The program forks the keeper proper and exits, so the keeper is nobody's zombie. */

@@ -33,34 +33,13 @@ void sharc__nap(unsigned int microseconds)
 	errno = saved;
 }
 
-bool sharc__identify(int fd, struct file_id *id)
-{
-	struct stat file;
-
-	if (fstat(fd, &file))
-		return false;
-	*id = (struct file_id){ file.st_dev, file.st_ino };
-	return true;
-}
-
-bool sharc__is_still(int fd, const struct file_id *id)
-{
-	struct file_id now;
-
-	return sharc__identify(fd, &now) && now.device == id->device && now.inode == id->inode;
-}
-
 int sharc__link_adopt(struct link *link, int fd)
 {
-	int error;
-
-	/* A program that started without stdin or stdout may yet dup2() onto them. */
-	link->fd = fd > STDERR_FILENO ? fd : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	error = errno;
-	if (link->fd != fd)
-		close(fd);
-	if (link->fd < 0 || !sharc__identify(link->fd, &link->id))
-		return error == EMFILE ? -EMFILE : -EBADF;
+	if (!sharc__identify(fd, &link->id)) {
+		sharc__close(fd);
+		return -errno;
+	}
+	link->fd = fd;
 	link->broken = 0;
 	pthread_mutex_init(&link->lock, NULL);
 	return 0;
@@ -74,8 +53,8 @@ bool sharc__link_intact(const struct link *link)
 void sharc__link_close(struct link *link)
 {
 	sharc__uring_close(link, false);
-	if (link->broken != EBADF && sharc__link_intact(link))
-		close(link->fd);
+	if (link->broken != EBADF)
+		sharc__close_if_still(link->fd, &link->id);
 	if (link->canary)
 		munmap(link->canary, 1);
 	link->canary = NULL;
@@ -88,6 +67,20 @@ void sharc__link_disown(struct link *link)
 	sharc__uring_close(link, true);
 	link->canary = NULL;
 	sharc__link_close(link);
+}
+
+/* Closes them all if one cannot be lifted. */
+static int lift_all(struct descriptors *fds)
+{
+	int error = 0;
+
+	for (unsigned int i = 0; i < fds->count; i++) {
+		fds->fd[i] = sharc__lift(fds->fd[i]);
+		error = fds->fd[i] < 0 ? fds->fd[i] : error;
+	}
+	if (error)
+		sharc__descriptors_close(fds);
+	return error;
 }
 
 int sharc__link_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
@@ -103,6 +96,8 @@ int sharc__link_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 	while (error == -EINPROGRESS || error == -EINTR);
 	if (error == -EOWNERDEAD || error == -EBADF)
 		__atomic_store_n(&link->broken, -error, __ATOMIC_RELAXED);
+	if (!error && fds)
+		error = lift_all(fds);
 	sharc__descriptors_close(&none);
 	errno = saved;
 	return error;
@@ -229,11 +224,11 @@ static int open_invited(struct link *link, const struct host *host, int fd, unsi
 
 static int read_secret(const char *path, char *secret)
 {
-	int fd = open(path, O_RDWR | O_CLOEXEC), error = -EINVAL;
+	int fd = sharc__lift(open(path, O_RDWR | O_CLOEXEC)), error = -EINVAL;
 	struct heap_file file;
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 	if (read(fd, &file, sizeof(file)) == sizeof(file) &&
 	    !memcmp(file.mark, HEAP_FILE_MARK, sizeof(file.mark))) {
 		memcpy(secret, file.secret, sizeof(file.secret));

@@ -10,6 +10,7 @@
 
 #include <uapi/sharc.h>
 
+#include "descriptor.h"
 #include "report.h"
 #include "wire.h"
 
@@ -31,15 +32,6 @@ struct host {
 };
 
 extern const struct host sharc__device, sharc__keeper;
-
-/* What a descriptor was, in case the program closes it and reuses the number. */
-struct file_id {
-	dev_t device;
-	ino_t inode;
-};
-
-bool sharc__identify(int fd, struct file_id *id);
-bool sharc__is_still(int fd, const struct file_id *id);
 
 struct link {
 	const struct host *host;
@@ -69,7 +61,7 @@ struct address {
  */
 int sharc__link_open(struct link *link, const struct address *address, unsigned int flags,
 		     struct descriptors *fds);
-/* Takes over @fd as the link's descriptor, on failure too. */
+/* Takes over @fd, from sharc__lift(), as the link's descriptor, on failure too. */
 int sharc__link_adopt(struct link *link, int fd);
 /*
  * Adopts @fd, unless it is a -errno, and sends SHARC_OP_OPEN with the flags and key

@@ -38,9 +38,9 @@ static int lock_path(const char *path)
 	snprintf(name, sizeof(name), "%ju/%ju/%s", (uintmax_t)directory.st_dev,
 		 (uintmax_t)directory.st_ino, basename(strcpy(copy, path)));
 	length = sharc__wire_address(&address, name);
-	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	fd = sharc__lift(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
 	if (fd < 0)
-		return -errno;
+		return fd;
 	if (!bind(fd, (struct sockaddr *)&address, length))
 		return fd;
 	error = errno == EADDRINUSE ? -EEXIST : -errno;
@@ -90,8 +90,8 @@ static int make_file(sharc_heap *heap, const char *path, gid_t group)
 		unlink(path);
 	if (heap->link.host == &sharc__keeper)
 		fd = sharc__keeper_bind_path(path);
-	else if ((fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
-		fd = -errno;
+	else
+		fd = sharc__lift(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
 	if (fd < 0)
 		return fd;
 	error = fill(heap, fd, path, group);

@@ -30,7 +30,7 @@ void sharc__trace_start(sharc_heap *heap)
 	char name[32];
 
 	snprintf(name, sizeof(name), TRACE_FILE_NAME, heap->link.config.identity);
-	heap->trace_fd = memfd_create(name, MFD_CLOEXEC);
+	heap->trace_fd = sharc__lift(memfd_create(name, MFD_CLOEXEC));
 	if (heap->trace_fd >= 0 && sharc__identify(heap->trace_fd, &heap->trace_id) &&
 	    !ftruncate(heap->trace_fd, file_size(heap)))
 		mapped = mmap(NULL, file_size(heap), PROT_READ | PROT_WRITE,
@@ -50,8 +50,7 @@ void sharc__trace_stop(sharc_heap *heap)
 	if (!heap->trace)
 		return;
 	munmap(heap->trace, file_size(heap));
-	if (sharc__is_still(heap->trace_fd, &heap->trace_id))
-		close(heap->trace_fd);
+	sharc__close_if_still(heap->trace_fd, &heap->trace_id);
 	heap->trace = NULL;
 }
 
