@@ -26,6 +26,7 @@ class BuildWithKeeper(build_ext):  # type: ignore[misc]
 
 setup(
     version=Path("lib/include/sharc/base.h").read_text().split('SHARC_VERSION "')[1].split('"')[0],
+    license="MIT",
     cmdclass={"build_ext": BuildWithKeeper},
     ext_modules=[Extension(
         "sharc._sharc",

@@ -26,7 +26,8 @@ $(O)/python/site/sharc: $(WHEEL_SOURCES)
 	$(PIP) install --no-index --no-deps --root-user-action=ignore --target $(@D) $(O)/python/*.whl
 
 test-python: wheel ## test the installed wheel
-	$(WITH_PACKAGE) SHARC_HOST=keeper $(PYTHON) $(PYTEST) tests/python
+	$(WITH_PACKAGE) SHARC_HOST=keeper $(PYTHON) $(PYTEST) tests/python/test_*.py \
+		tests/python/packaging_checks.py
 
 bench-python: wheel ## time NumPy arrays beside multiprocessing.shared_memory
 	@$(WITH_PACKAGE) $(PYTHON) tests/python/bench.py
