@@ -2,6 +2,8 @@
 /* sharc.Heap */
 #include "module.h"
 
+#include <sys/mman.h>
+
 static int define_array(sharc_heap *heap, const char *name, const sharc_class **cls)
 {
 	return sharc_class_define(
@@ -150,17 +152,22 @@ static PyObject *heap_check(struct heap *self, PyObject *unused)
 	return without_gil(self, sharc_check);
 }
 
-static PyObject *heap_dump(struct heap *self, PyObject *arguments)
+/* The file is made here because some builds of Python have no os.memfd_create(). */
+static PyObject *heap_dump(struct heap *self, PyObject *unused)
 {
+	int fd = memfd_create("sharc-dump", MFD_CLOEXEC), error;
 	PyThreadState *thread;
-	int fd, result;
+	PyObject *file;
 
-	if (!PyArg_ParseTuple(arguments, "i", &fd))
-		return NULL;
+	if (fd < 0)
+		return PyErr_SetFromErrno(PyExc_OSError);
 	thread = PyEval_SaveThread();
-	result = sharc_dump(self->handle, fd);
+	error = sharc_dump(self->handle, fd);
 	PyEval_RestoreThread(thread);
-	return result_of(result);
+	file = error ? raise_error() : PyLong_FromLong(fd);
+	if (!file)
+		close(fd);
+	return file;
 }
 
 static PyObject *heap_stats(struct heap *self, PyObject *unused)
@@ -194,7 +201,7 @@ static PyMethodDef methods[] = {
 	METHOD("sync", heap_sync, METH_NOARGS, "Wait until the dead are reaped."),
 	METHOD("check", heap_check, METH_NOARGS, "Verify the heap."),
 	METHOD("stats", heap_stats, METH_NOARGS, "Count what is in the heap."),
-	METHOD("_dump", heap_dump, METH_VARARGS, "Write what sharc_dump() does."),
+	METHOD("_dump", heap_dump, METH_NOARGS, "Give the descriptor of a file with the dump."),
 	{ 0 },
 };
 

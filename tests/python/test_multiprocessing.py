@@ -122,6 +122,15 @@ def test_drop_unreceived_spares_the_young_and_other_names(heap, monkeypatch):
         heap.drop_unreceived(older_than=-1)
 
 
+def test_drop_unreceived_runs_on_a_python_without_memfd_create(heap, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    ours, _theirs = FORK.Pipe()
+    ours.send(heap.alloc(1))
+    descriptors = os.listdir("/proc/self/fd")
+    assert heap.drop_unreceived(older_than=0) == 1
+    assert os.listdir("/proc/self/fd") == descriptors
+
+
 def test_loader_example_survives_its_kills():
     example = Path(__file__).parents[2] / "examples/loader.py"
     output = subprocess.check_output([sys.executable, example], text=True)

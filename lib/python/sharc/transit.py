@@ -71,8 +71,7 @@ def drop_older_than(heap: Heap, seconds: float) -> int:
     if not seconds >= 0:
         raise ValueError("an age is in seconds that are not negative")
     latest = time.monotonic_ns() - seconds * 1e9
-    with open(os.memfd_create("sharc-dump"), "rb") as dump:
-        heap._dump(dump.fileno())
+    with open(heap._dump(), "rb") as dump:
         dump.seek(0)
         tickets = [found for found in map(_TICKET_IN_DUMP.match, dump) if found]
     return sum(_remove(heap, found[1].decode()) for found in tickets if int(found[2]) <= latest)
