@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Between Python's values and a heap's.  A tuple is an array of strong fields, and
- * so is a NumPy array, which sharc/arrays.py takes apart and puts together.
+ * so is a NumPy array or scalar, which sharc/arrays.py takes apart and puts together.
  */
 #include "module.h"
 
@@ -43,30 +43,47 @@ static int tuple_to_sharc(struct heap *heap, const sharc_class *cls, PyObject *t
 	return error;
 }
 
-static int array_to_sharc(struct heap *heap, PyObject *array, void **value)
+static int refuse(PyObject *given)
 {
-	PyObject *parts = call_arrays("take_apart", (PyObject *)heap, array);
-	int error = parts ? tuple_to_sharc(heap, heap->array, parts, value) : -1;
+	PyErr_Format(PyExc_TypeError, "a heap cannot hold this %s unchanged",
+		     Py_TYPE(given)->tp_name);
+	return -1;
+}
 
-	Py_XDECREF(parts);
+static int numpy_to_sharc(struct heap *heap, PyObject *given, void **value)
+{
+	PyObject *parts = call_arrays("take_apart", (PyObject *)heap, given);
+	int error;
+
+	if (!parts)
+		return -1;
+	error = parts == Py_None ? refuse(given) : tuple_to_sharc(heap, heap->array, parts, value);
+	Py_DECREF(parts);
 	return error;
 }
 
 static int bytes_to_sharc(struct heap *heap, PyObject *bytes, void **value)
 {
+	SHARC_AUTO void *copy = NULL;
 	Py_buffer view;
-	int error;
+	int error = -1;
 
-	if (PyObject_GetBuffer(bytes, &view, PyBUF_SIMPLE))
+	if (PyObject_GetBuffer(bytes, &view, PyBUF_FULL_RO))
 		return -1;
-	*value = sharc_alloc(heap->handle, view.len, SHARC_UNINIT);
-	error = checked(*value);
-	if (!error)
-		memcpy(*value, view.buf, view.len);
+	if (view.ndim != 1 || strcmp(view.format, "B")) {
+		PyErr_SetString(PyExc_TypeError,
+				"a heap cannot hold the format and shape of a memoryview");
+	} else {
+		copy = sharc_alloc(heap->handle, view.len, SHARC_UNINIT);
+		error = checked(copy) ?: PyBuffer_ToContiguous(copy, &view, view.len, 'C');
+	}
 	PyBuffer_Release(&view);
+	if (!error)
+		*value = sharc_retain(copy);
 	return error;
 }
 
+/* Types are matched exactly: a subclass or a lookalike would arrive as something else. */
 int to_sharc(struct heap *heap, PyObject *given, void **value)
 {
 	Py_ssize_t length;
@@ -78,28 +95,28 @@ int to_sharc(struct heap *heap, PyObject *given, void **value)
 		return 0;
 	if (PyObject_TypeCheck(given, &object_type))
 		return checked(*value = sharc_retain(((struct object *)given)->pointer));
-	if (PyFloat_Check(given))
+	if (PyFloat_CheckExact(given))
 		return checked(*value = sharc_double(PyFloat_AS_DOUBLE(given), heap->handle));
-	if (PyUnicode_Check(given)) {
+	if (PyUnicode_CheckExact(given)) {
 		text = PyUnicode_AsUTF8AndSize(given, &length);
 		return text ? checked(*value =
 					      sharc_string_from_bytes(text, length, heap->handle)) :
 			      -1;
 	}
-	if (PyTuple_Check(given))
+	if (PyTuple_CheckExact(given))
 		return tuple_to_sharc(heap, heap->tuple, given, value);
-	if (PyIndex_Check(given) && !PySequence_Check(given)) {
+	if (PyLong_CheckExact(given)) {
 		integer = PyLong_AsLongLong(given);
 		if (integer == -1 && PyErr_Occurred())
 			return -1;
 		return checked(*value = sharc_int(integer, heap->handle));
 	}
-	if (PyObject_HasAttrString(given, "dtype"))
-		return array_to_sharc(heap, given, value);
-	if (PyObject_CheckBuffer(given))
+	if (PyBytes_CheckExact(given) || PyByteArray_CheckExact(given) || PyMemoryView_Check(given))
 		return bytes_to_sharc(heap, given, value);
-	PyErr_Format(PyExc_TypeError, "a heap cannot hold a %s", Py_TYPE(given)->tp_name);
-	return -1;
+	/* A program that has not imported NumPy has no arrays, and may not have NumPy. */
+	if (PyDict_GetItemString(PyImport_GetModuleDict(), "numpy"))
+		return numpy_to_sharc(heap, given, value);
+	return refuse(given);
 }
 
 static PyObject *tuple_from_sharc(struct heap *heap, const sharc_strong *fields)

@@ -20,6 +20,7 @@ struct object {
 	PyObject ob_base;
 	struct heap *heap;
 	void *pointer;
+	bool backs_array; /* sharc/arrays.py has made an array over this Buffer */
 };
 
 static inline void *pointer_of(PyObject *self)

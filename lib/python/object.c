@@ -2,6 +2,8 @@
 /* sharc.Object, Buffer and Weak */
 #include "module.h"
 
+#include <structmember.h>
+
 struct weak {
 	PyObject ob_base;
 	struct heap *heap;
@@ -15,6 +17,7 @@ PyObject *wrap(PyTypeObject *type, struct heap *heap, void *value)
 	if (object) {
 		object->heap = (struct heap *)Py_NewRef(heap);
 		object->pointer = sharc_retain(value);
+		object->backs_array = false;
 	}
 	return (PyObject *)object;
 }
@@ -92,6 +95,9 @@ PyTypeObject buffer_type = {
 	.tp_as_buffer = &(PyBufferProcs){ .bf_getbuffer = buffer_view },
 	.tp_as_mapping = &(PyMappingMethods){ .mp_length = buffer_length },
 	.tp_getset = (PyGetSetDef[]){ { "address", .get = buffer_address }, { 0 } },
+	.tp_members = (PyMemberDef[]){ { "_backs_array", T_BOOL,
+					 .offset = offsetof(struct object, backs_array) },
+				       { 0 } },
 };
 
 static PyObject *weak_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)

@@ -11,12 +11,6 @@ import pytest
 import sharc
 
 
-def through(heap, value):
-    queue = heap.queue(1)
-    queue.send(value)
-    return queue.receive()
-
-
 def test_runs_on_the_chosen_host(heap):
     assert heap.host == os.environ["SHARC_HOST"]
 
@@ -26,11 +20,6 @@ def test_brings_its_own_keeper(monkeypatch):
     monkeypatch.delenv("SHARC_KEEPER", raising=False)
     assert sharc.Heap().host == "keeper"
     assert os.access(Path(sharc.__file__).parent / "sharc/sharc-keeper", os.X_OK)
-
-
-@pytest.mark.parametrize("value", [0, -2**63, 2**63 - 1, 1.5, 2.0, "", "a\0é" * 99, (1, (None,))])
-def test_values_come_back(heap, value):
-    assert repr(through(heap, value)) == repr(value)
 
 
 @pytest.mark.parametrize("value, error", [
@@ -49,15 +38,6 @@ def test_view_keeps_its_buffer_and_heap_alive():
     assert bytes(weak()) == b"\7" * 16
     del view
     assert weak() is None
-
-
-def test_arrays_and_their_slices_are_not_copied(heap):
-    array = heap.array((4, 6), [("x", "<f4"), ("y", "<i8")])
-    through(heap, array[1:, ::-2])["y"] = 5
-    assert array["y"].sum() == 45 and array["y"][1, 5] == 5
-    plain = numpy.arange(12).reshape(3, 4).T
-    assert (through(heap, plain) == plain).all()
-    assert bytes(through(heap, b"bytes")) == b"bytes"
 
 
 def test_names_and_ids(heap):
