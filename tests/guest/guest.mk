@@ -16,7 +16,9 @@ GUEST_KBUILD := W=1 KCFLAGS=-Werror CONFIG_DEBUG_INFO_BTF_MODULES= CONFIG_FRAME_
 guest_kdir = $$(tests/guest/kernel $(1))/build
 
 .PHONY: $(GUEST_MODULES) $(GUEST_TESTS) guest test-guest test-guest-6.12 test-debug demo-guest
-.PHONY: test-arm64 guest-arm64
+.PHONY: test-refusals test-arm64 guest-arm64
+
+CHECKS += test-refusals
 
 module-arm64: GUEST_KBUILD += ARCH=arm64 CROSS_COMPILE=$(ARM64)- CC=$(ARM64)-gcc
 
@@ -35,13 +37,18 @@ $(GUEST_TESTS) test-guest-6.12: test-guest-%: $(GUEST_BUILD) module-%
 test-guest: ## run the suite and the C++ and Python tests on the module, under 6.1 and the latest
 	@$(RUN_CHECKS) --build '$(GUEST_BUILD)' $(GUEST_TESTS)
 
+test-refusals: all module-$(KERNEL) ## check what `sharc load` says under lockdown and the like
+	$(BOOT) --copy tests/guest/refusals:/bin/refusals $(KERNEL) refusals
+
 test-debug: all suite module-debug ## run the suite on a kernel with KASAN, lockdep and kmemleak
 	$(BOOT) --timeout $(or $(GUEST_TIMEOUT),7200) debug tests/suite $(SUITE_FLAGS)
 
+# $(call in_sysroot,NAME,TRIPLET) COMMAND runs it with $$sysroot set, and pkg-config looking there.
+in_sysroot = sysroot=$$(tests/guest/sysroot $(1)) && PKG_CONFIG_SYSROOT_DIR=$$sysroot \
+	PKG_CONFIG_LIBDIR=$$sysroot/usr/lib/$(2)/pkgconfig:$$sysroot/usr/share/pkgconfig
+
 # $(cross_make) ARGUMENTS makes for arm64, under $(O)/arm64.
-cross_make = sysroot=$$(tests/guest/sysroot arm64) && \
-	PKG_CONFIG_SYSROOT_DIR=$$sysroot \
-	PKG_CONFIG_LIBDIR=$$sysroot/usr/lib/$(ARM64)/pkgconfig:$$sysroot/usr/share/pkgconfig \
+cross_make = $(call in_sysroot,arm64,$(ARM64)) \
 	$(MAKE) O=$(O)/arm64 KERNEL=arm64 AR=$(ARM64)-ar CC="$(ARM64)-gcc --sysroot=$$sysroot" \
 		CXX="$(ARM64)-g++ --sysroot=$$sysroot" CPPFLAGS="-isystem $$sysroot/usr/include"
 

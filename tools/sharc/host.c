@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* Getting a host to work on this machine: load and doctor. */
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <libkmod.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "output.h"
+
+#define LOADED "/sys/module/sharc"
+#define NEEDS_SIGNATURE "it must be signed with a key that the kernel trusts; see mokutil(1)"
 
 /* @file may be NULL, for the module that is installed for this kernel. */
 static int find_module(struct kmod_ctx *context, const char *file, struct kmod_module **module)
@@ -24,19 +29,89 @@ static int find_module(struct kmod_ctx *context, const char *file, struct kmod_m
 	return 0;
 }
 
+/* A short file of /proc or /sys, or nothing if it cannot be read. */
+static const char *setting(const char *path)
+{
+	g_autofree char *value = NULL;
+
+	return g_file_get_contents(path, &value, NULL, NULL) ? text("%s", value) : "";
+}
+
+/* The kernel gives EPERM for each of these. */
+static const char *why_forbidden(void)
+{
+	const char *lockdown = setting("/sys/kernel/security/lockdown");
+
+	if (*setting("/proc/sys/kernel/modules_disabled") == '1')
+		return "kernel.modules_disabled is set, and stays so until a reboot";
+	if (geteuid())
+		return "that needs root";
+	if (*lockdown && !strstr(lockdown, "[none]"))
+		return "the kernel is locked down, as under Secure Boot, so " NEEDS_SIGNATURE;
+	return "a container, a security policy or a locked-down kernel forbids it, even to root";
+}
+
 static const char *load_failure(int error)
 {
 	switch (-error) {
 	case EPERM:
-		return "that needs root, and a kernel that takes modules";
+		return why_forbidden();
 	case EKEYREJECTED:
 	case ENOKEY:
-		return "the kernel takes only signed modules; see mokutil(1)";
+		return NEEDS_SIGNATURE;
 	case ENOEXEC:
-		return "it was built for another kernel, or is not a module";
+		return "it was built for another kernel";
 	default:
 		return g_strerror(-error);
 	}
+}
+
+/* By what is in it, since libkmod names a module after its file. */
+static bool is_sharc(const struct kmod_module *module)
+{
+	struct kmod_list *info = NULL, *entry;
+	bool found = false;
+
+	kmod_module_get_info(module, &info);
+	kmod_list_foreach(entry, info) found |= !strcmp(kmod_module_info_get_key(entry), "name") &&
+						!strcmp(kmod_module_info_get_value(entry), "sharc");
+	kmod_module_info_free_list(info);
+	return found;
+}
+
+/* False if none is loaded, or if either has no build ID to tell by. */
+static bool another_build_is_loaded(const char *file)
+{
+	g_autofree char *note = NULL;
+	const void *id;
+	bool differs;
+	ssize_t size;
+	gsize length;
+	Elf *elf;
+	int fd;
+
+	if (!g_file_get_contents(LOADED "/notes/.note.gnu.build-id", &note, &length, NULL))
+		return false;
+	fd = open(file, O_RDONLY | O_CLOEXEC);
+	elf_version(EV_CURRENT);
+	elf = dwelf_elf_begin(fd);
+	size = dwelf_elf_gnu_build_id(elf, &id);
+	differs = size > 0 && !memmem(note, length, id, size);
+	elf_end(elf);
+	close(fd);
+	return differs;
+}
+
+/* With a module of its name loaded, libkmod would succeed without a look at the file. */
+static void check_file(const char *file, const struct kmod_module *module)
+{
+	if (access(file, R_OK))
+		die(1, "cannot load %s: %s", escaped(file), g_strerror(errno));
+	if (!is_sharc(module))
+		die(1, "cannot load %s: it is not the sharc module", escaped(file));
+	if (another_build_is_loaded(file))
+		die(1, "cannot load %s: another build is loaded; run 'rmmod sharc' first",
+		    escaped(file));
 }
 
 int command_load(char **arguments)
@@ -47,9 +122,11 @@ int command_load(char **arguments)
 
 	if (error && arguments[0])
 		die(1, "cannot load %s: %s", escaped(arguments[0]), g_strerror(-error));
-	if (error && access("/sys/module/sharc", F_OK))
+	if (error && access(LOADED, F_OK))
 		die(1,
 		    "no sharc module is installed for this kernel; install sharc-dkms, or give a file");
+	if (arguments[0])
+		check_file(arguments[0], module);
 	if (!error) {
 		error = kmod_module_probe_insert_module(module, 0, NULL, NULL, NULL, NULL);
 		kmod_module_unref(module);
@@ -75,7 +152,7 @@ static bool module_is_installed(void)
 
 static void examine_module(void)
 {
-	bool loaded = !access("/sys/module/sharc", F_OK);
+	bool loaded = !access(LOADED, F_OK);
 	const char *state, *fix = NULL;
 
 	if (!access(SHARC_DEVICE, R_OK | W_OK)) {
