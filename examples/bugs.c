@@ -35,7 +35,7 @@ static void *make(const char *name, size_t size, size_t fields)
 	const struct sharc_class_desc desc = { name, size, (const size_t[]){ 0, 8 },
 					       .n_strong = fields };
 	const sharc_class *cls;
-	void *object;
+	void *object = NULL;
 
 	check(!sharc_class_define(heap, &desc, &cls) && (object = sharc_new(cls)));
 	return object;

@@ -14,7 +14,8 @@ $(KEEPER): $(call objects,$(sort $(wildcard tools/keeper/*.c)) lib/wire.c $(CORE
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $(KEEPER_LTO) $(CFLAGS) -o $@ $^
 
-$(TOOL_OBJECTS): EXTRA_FLAGS += -Ilib \
+# GLib then does not warn of calls whose replacements an older one lacks.
+$(TOOL_OBJECTS): EXTRA_FLAGS += -Ilib -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(TOOL_PACKAGES)))
 
 # Statically, because the tool observes heaps through the library's private half.

@@ -93,16 +93,20 @@ unpack_with_dependencies() {
 # unpack_toolchain PACKAGE...: the same for those of a later Debian, whose programs are
 # then made to run where they are, on their own C library.
 unpack_toolchain() {
-	local libraries=$PWD/usr/lib/x86_64-linux-gnu program
+	local libraries=$PWD/usr/lib/x86_64-linux-gnu file path
 
 	command -v patchelf >/dev/null || die "no patchelf; tools/packages lists what tests need"
 	unpack_with_dependencies "$@"
 	ln -s usr/lib usr/lib64 .
-	find usr -type f -executable ! -name '*.so*' | while read -r program; do
-		patchelf --print-interpreter "$program" &>/dev/null || continue
-		patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" "$program"
-		# Unlike a RUNPATH, this also serves for the libraries' own libraries.
-		patchelf --force-rpath --set-rpath "$libraries" "$program"
+	# A program's RPATH serves its libraries too, except those that have a path of their own.
+	find usr -type f \( -executable -o -name '*.so*' \) | while read -r file; do
+		path=$(patchelf --print-rpath "$file" 2>/dev/null) || continue
+		if [[ $file != *.so* ]]; then
+			patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" "$file"
+		elif [ ! "$path" ]; then
+			continue
+		fi
+		patchelf --force-rpath --set-rpath "$libraries${path:+:$path}" "$file"
 	done
 }
 

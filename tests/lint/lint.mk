@@ -39,6 +39,20 @@ lint-tidy:
 lint-werror:
 	+@$(call compile,werror,WERROR=1)
 
+# Debian 13's compilers, on its headers and libraries.  The benchmarks would need their peers too.
+.PHONY: test-compilers trixie-gcc trixie-clang
+test-compilers: trixie-gcc trixie-clang ## build with Debian 13's gcc and clang, without a warning
+
+trixie-gcc: TRIXIE_CXX := g++
+trixie-clang: TRIXIE_CXX := clang++
+trixie-gcc trixie-clang: trixie-%:
+	+@$(call in_sysroot,trixie,x86_64-linux-gnu) PATH=$$sysroot/usr/bin:$$PATH \
+	$(MAKE) $(SUBMAKE_FLAGS) O=$(O)/$@ WERROR=1 LDFLAGS='-Werror -Wl,--fatal-warnings' \
+		CC="$* --sysroot=$$sysroot" CXX="$(TRIXIE_CXX) --sysroot=$$sysroot" \
+		CLANG="clang --sysroot=$$sysroot" PKG_CONFIG="$$(command -v $(PKG_CONFIG))" \
+		suite cxx-client $(patsubst $(O)/%,$(O)/$@/%, \
+			$(call objects,$(filter-out tests/bench/%,$(USER_SOURCES))))
+
 # Debian's sparse and clang are of an age with 6.1.
 lint-module:
 	$(call kbuild,lint,$(call guest_kdir,6.1),$(SUBMAKE_FLAGS) $(GUEST_KBUILD) \

@@ -65,7 +65,7 @@ TEST(transport_io_uring_needs_no_ioctl, .once = true, .no_heap = true, .host = "
 
 TEST(transport_goes_on_where_io_uring_is_forbidden, .once = true, .no_heap = true)
 {
-	forbid(SCMP_SYS(io_uring_setup), 0, SCMP_A0(SCMP_CMP_EQ, 0));
+	forbid(SCMP_SYS(io_uring_setup), 0, SCMP_A0(SCMP_CMP_EQ, 0, 0));
 	assert_in_range(burst("io_uring"), 0, 4);
 }
 

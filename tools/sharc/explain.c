@@ -158,8 +158,8 @@ static void explain_tagged(uint64_t word, unsigned int layout)
 		codec.permutation[i] = digits[i] - '0';
 	check(sharc_tag_decode(&codec, word, &tag, &payload));
 	fact("value", TEXT,
-	     T(describe_tagged(
-		     encoded(&(struct sharc_tag_codec){ SHARC_LAYOUT_MSB }, tag, payload))));
+	     T(describe_tagged(encoded(&(struct sharc_tag_codec){ .layout = SHARC_LAYOUT_MSB }, tag,
+				       payload))));
 	fact("layout", TEXT, T(tag_layouts[layout]));
 	fact("tag", COUNT, N(tag));
 	fact("payload", HEX, N(payload));
