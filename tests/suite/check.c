@@ -10,9 +10,19 @@ static struct {
 	sharc_misuse_handler previous;
 } caught;
 
+#define NO_TAG 987654321
+#define NO_CAUSE "tag 987654321 is not registered"
+
+void forget_cause(void)
+{
+	assert_null(sharc_tagged(NO_TAG, 0));
+	assert_string_equal(sharc_error(), NO_CAUSE);
+	errno = 0;
+}
+
 void check_result(int result, int expected, const char *call, const char *file, int line)
 {
-	if (result == expected && (!result || *sharc_error()))
+	if (result == expected && (!result || strcmp(sharc_error(), NO_CAUSE) != 0))
 		return;
 	print_error("%s gave %d (%s), not %d; sharc_error(): %s\n", call, result, strerror(-result),
 		    expected, sharc_error());

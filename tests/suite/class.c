@@ -160,16 +160,14 @@ TEST(class_count_is_limited, .once = true)
 	struct sharc_class_desc desc = node_desc(NULL);
 	const sharc_class *cls, *last = NULL;
 	size_t defined = 0;
-	int result;
 
 	for (;; defined++) {
 		desc.name = text("class%zu", defined);
-		result = sharc_class_define(heap, &desc, &cls);
-		if (result || defined > MAX_CLASSES)
+		if (sharc_class_define(heap, &desc, &cls) || defined > MAX_CLASSES)
 			break;
 		last = cls;
 	}
-	assert_fails(result, ENOSPC);
+	assert_fails(sharc_class_define(heap, &desc, &cls), ENOSPC);
 	/* The library's own classes count too. */
 	assert_in_range(defined, MAX_CLASSES - 64, MAX_CLASSES);
 	assert_string_equal(sharc_class_name(define_class(heap, node_desc("class0"))), "class0");

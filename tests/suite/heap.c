@@ -309,7 +309,7 @@ static size_t race_to_create(unsigned int flags)
 		await(&children[i]);
 		result = sharc_open(suite.name, flags, NULL, &heap);
 		if (result)
-			assert_fails(result, EEXIST);
+			assert_int_equal(result, -EEXIST);
 		post(&children[i], !result);
 		pause();
 	}

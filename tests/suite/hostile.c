@@ -16,6 +16,20 @@
 
 #define MODULE_TEST(id) TEST(id, .once = true, .host = "module")
 
+/* In either base: a kernel address, or one in the top third of a keeper's address space. */
+static void assert_no_host_address(char *dump)
+{
+	while (*(dump += strcspn(dump, "0123456789"))) {
+		uint64_t number = strtoull(dump, &dump, dump[1] == 'x' ? 16 : 10);
+		bool is_kernel = number >> 48 == 0xffff && number < (uint64_t)-4096;
+		bool is_user = number >= 0x550000000000 && number < 1ULL << 48 && number % 8 == 0 &&
+			       number & (number - 1);
+
+		if (is_kernel || is_user)
+			fail_msg("the dump has the address %#llx", (unsigned long long)number);
+	}
+}
+
 static void vandalize(sharc_heap *heap, size_t heaps, size_t rounds, const char *mode)
 {
 	struct node *bystander = new_node(heap);
@@ -31,7 +45,7 @@ static void vandalize(sharc_heap *heap, size_t heaps, size_t rounds, const char 
 		assert_fails(sharc_sync(victim), EUCLEAN);
 		assert_fails(sharc_check(victim), EUCLEAN);
 		assert_contains(dump_of(victim), "damaged=1");
-		assert_null(strstr(dump_of(victim), "0xffff8"));
+		assert_no_host_address(dump_of(victim));
 		sharc_close(victim);
 	}
 	assert_count(bystander, 1000);

@@ -84,7 +84,7 @@ static void *race_setters(void *argument)
 
 		if (!err)
 			continue;
-		assert_fails(err, ESTALE);
+		assert_int_equal(err, -ESTALE);
 		assert_true(__atomic_load_n(&lost_races, __ATOMIC_RELAXED));
 		assert_count(value, 1);
 		__atomic_add_fetch(&node->id, 1, __ATOMIC_RELAXED);

@@ -80,10 +80,10 @@ static inline size_t scaled(size_t quick, size_t thorough)
 /* check.c: assertions that show sharc_error(), and views of a heap. */
 
 #define assert_ok(call) check_result(call, 0, #call, __FILE__, __LINE__)
-/* An int call gives -@error; a pointer call gives NULL and sets errno. */
-#define assert_fails(call, error) check_result(call, -(error), #call, __FILE__, __LINE__)
-#define assert_null_errno(call, error) \
-	check_result((errno = 0, (call)) ? 0 : -errno, -(error), #call, __FILE__, __LINE__)
+/* An int call gives -@error; a pointer call gives NULL and sets errno.  Both record a cause. */
+#define assert_fails(call, error) \
+	check_result((forget_cause(), call), -(error), #call, __FILE__, __LINE__)
+#define assert_null_errno(call, error) assert_fails((call) ? 0 : -errno, error)
 /* Gives the pointer, which must not be NULL. */
 #define must(call) check_pointer((void *)(call), #call, __FILE__, __LINE__)
 #define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
@@ -98,6 +98,8 @@ static inline size_t scaled(size_t quick, size_t thorough)
 		check_misuse(operation, class_name, __FILE__, __LINE__); \
 	} while (0)
 
+/* Clears errno, and leaves a text in sharc_error() that no other failure has. */
+void forget_cause(void);
 void check_result(int result, int expected, const char *call, const char *file, int line);
 void *check_pointer(void *pointer, const char *call, const char *file, int line);
 void check_contains(const char *text, const char *part, const char *file, int line);
