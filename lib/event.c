@@ -33,6 +33,7 @@ struct events {
 	int used;
 	int room;
 	int free;
+	int resting; /* free, but their numbers have all been used: these come last */
 	int first, last; /* the queues to look at */
 	int listed;
 	bool more_notices;
@@ -123,8 +124,13 @@ static void list_watch(struct events *events, int index)
 /* Gives an index, or -errno. */
 static int new_watch(struct events *events)
 {
-	int index = events->free;
+	int index;
 
+	if (!events->free && events->used == INDEX_MASK) {
+		events->free = events->resting;
+		events->resting = 0;
+	}
+	index = events->free;
 	if (index) {
 		events->free = events->watches[index].next;
 		return index;
@@ -149,13 +155,16 @@ static int new_watch(struct events *events)
 /* One that is listed is freed when it comes off the list. */
 static void end_watch(struct events *events, struct watch *watch)
 {
+	int *list;
+
 	watch->type = 0;
 	watch->queue = NULL;
 	if (watch->listed)
 		return;
 	watch->number = ((unsigned int)watch->number + (1 << INDEX_BITS)) & INT32_MAX;
-	watch->next = events->free;
-	events->free = watch - events->watches;
+	list = watch->number > INDEX_MASK ? &events->free : &events->resting;
+	watch->next = *list;
+	*list = watch - events->watches;
 }
 
 static struct watch *find_watch(const struct events *events, int number)

@@ -218,8 +218,13 @@ TEST(event_of_an_ended_watch_never_reaches_a_later_one, .once = true)
 	assert_ok(sharc_sync(heap));
 	assert_ok(sharc_check(heap));
 	assert_ok(sharc_unwatch(heap, first));
-	while ((number = watch(live, SHARC_EVENT_DEATH, NULL)) != first)
+	/* More than one index has numbers. */
+	for (int i = 0; i < 5000; i++) {
+		number = watch(live, SHARC_EVENT_DEATH, NULL);
+		assert_fails(sharc_unwatch(heap, first), ENOENT);
 		assert_ok(sharc_unwatch(heap, number));
+	}
+	watch(live, SHARC_EVENT_DEATH, NULL);
 	assert_quiet(heap);
 	sharc_release(live);
 	assert_event(heap, SHARC_EVENT_DEATH, NULL);
