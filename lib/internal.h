@@ -156,7 +156,6 @@ struct seat {
 	u32 slot;
 	u32 top_bin;
 	u64 flush_at; /* the post before which the host has to hear of the others */
-	u64 stamp;
 	u64 posted_bytes; /* of objects whose freeing waits in the ring */
 	u64 first_dying, last_dying; /* linked through their notes */
 	bool draining;
@@ -394,6 +393,9 @@ hot_inline void *sharc__decode(const sharc_heap *heap, uint64_t bits)
 		return sharc__tagged_from_plain(bits);
 	return bits ? heap->base + sharc_target(bits) : NULL;
 }
+
+/* weak.c.  Passes the cell on, since nothing knows a variable's address. */
+void sharc__weak_move_variable(sharc_weak *to, sharc_weak *from);
 
 /* name.c */
 /* As sharc__check_name(), and refuses the names that are the library's. */

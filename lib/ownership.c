@@ -114,9 +114,7 @@ int sharc_weak_move(sharc_weak *to, sharc_weak *from)
 		return 0;
 	if (!to || sharc_heap_of(to) || sharc_heap_of(from))
 		return sharc_weak_copy(to, from) ?: sharc_weak_store(from, NULL);
-	/* A variable owns a cell in the heap, and nothing knows the variable's address. */
-	*to = *from;
-	from->bits = 0;
+	sharc__weak_move_variable(to, from);
 	return 0;
 }
 

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 
 #include "gate.h"
-#include "sleep.h"
 
 __thread struct thread sharc__self = { .recent = sharc__regions.recents };
 
@@ -100,8 +99,6 @@ static struct seat *new_seat(sharc_heap *heap, u32 slot)
 	seat->heap = heap;
 	seat->slot = slot;
 	seat->flush_at = sharc__batch_size(heap);
-	/* Not from the numbers alone, or the next process with these would repeat the stamps. */
-	seat->stamp = ((u64)sharc__now() * SLOTS + slot) * 0xd6e8feb86659fd93;
 	sharc__bias_renew(seat);
 	if (ledger->threads < slot)
 		store(&ledger->threads, slot);

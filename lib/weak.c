@@ -3,17 +3,19 @@
  * Weak fields and variables.
  *
  * A thread writes a weak field itself and posts the change to its ring, from
- * which the host keeps the weak tables.  A stamp beside the offset tells one
- * store of an address from the next.
+ * which the host keeps the weak tables.
  *
  * The host cannot reach a variable in a process's own memory, so a variable
  * holds a reference to a cell: an object with one weak field, which is set once.
+ *
+ * A load can be held up while a target or a cell is freed and its block comes back in
+ * the same role, so equal bits prove nothing.  Two kinds of 64-bit counter do: the host
+ * raises one before it frees a target, and a store raises one before it frees a cell.
  */
 #include "field.h"
+#include "values.h"
 
-#define FIELD_STAMP (~SHARC_TAGGED & ~SHARC_OFFSET_MASK)
-#define ADDRESS_MASK ((1ULL << ADDRESS_BITS) - 1)
-#define VARIABLE_STAMP (~SHARC_TAGGED & ~ADDRESS_MASK)
+#define VARIABLE_STRIPES 64
 #define ISA_WEAK (SHARC_ISA_WEAKLY_REFERENCED | SHARC_ISA_SHARED)
 
 static const struct sharc_class_desc cell_desc = {
@@ -24,9 +26,20 @@ static const struct sharc_class_desc cell_desc = {
 	.flags = CLASS_INTERNAL,
 };
 
-static u64 next_stamp(struct seat *seat)
+static struct {
+	_Alignas(64) uint64_t count;
+} replacements[VARIABLE_STRIPES];
+
+static uint64_t *replacements_of(const sharc_weak *variable)
 {
-	return seat->stamp += 0x9e3779b97f4a7c15;
+	return &replacements[hash_mix((uintptr_t)variable) % VARIABLE_STRIPES].count;
+}
+
+static const __u64 *clearings_of(const sharc_heap *heap, u64 target)
+{
+	const struct sharc_stripe *stripes = (const void *)(heap->tables + SHARC_TABLES_STRIPES);
+
+	return &stripes[sharc_stripe_index(target, heap->link.config.stripes)].clearings;
 }
 
 /* Inside the gate.  False if the object is not live. */
@@ -46,8 +59,6 @@ int sharc__weak_set(struct seat *seat, uint64_t *field, u64 bits)
 	uint64_t old;
 	bool stored;
 
-	if (target)
-		bits |= next_stamp(seat) & FIELD_STAMP;
 	do {
 		int error = ring_reserve(seat);
 
@@ -91,7 +102,7 @@ static int store_field(sharc_heap *heap, sharc_weak *weak, void *value)
 
 static sharc_weak *cell_of(u64 bits)
 {
-	return bits & SHARC_TAGGED ? NULL : (sharc_weak *)(uintptr_t)(bits & ADDRESS_MASK);
+	return bits & SHARC_TAGGED ? NULL : (sharc_weak *)(uintptr_t)bits;
 }
 
 static int store_variable(sharc_weak *weak, void *value)
@@ -110,13 +121,15 @@ static int store_variable(sharc_weak *weak, void *value)
 			sharc_release(cell);
 			return error;
 		}
-		bits = (uintptr_t)cell | (next_stamp(seat_in(heap)) & VARIABLE_STAMP);
+		bits = (uintptr_t)cell;
 	} else if (value && !sharc__is_tagged(value)) {
 		return sharc__fail(EXDEV, "%p is in no open heap", value);
 	}
 	cell = cell_of(__atomic_exchange_n(&weak->bits, bits, __ATOMIC_SEQ_CST));
-	if (heap_of(cell))
+	if (heap_of(cell)) {
+		__atomic_add_fetch(replacements_of(weak), 1, __ATOMIC_SEQ_CST);
 		sharc_release(cell);
+	}
 	return 0;
 }
 
@@ -168,6 +181,12 @@ int sharc_weak_store_or_null(sharc_weak *weak, void *value)
 	return check_and_store(weak, value, true);
 }
 
+void sharc__weak_move_variable(sharc_weak *to, sharc_weak *from)
+{
+	to->bits = __atomic_exchange_n(&from->bits, 0, __ATOMIC_SEQ_CST);
+	__atomic_add_fetch(replacements_of(from), 1, __ATOMIC_SEQ_CST);
+}
+
 static void *ask_hook(const sharc_heap *heap, void *object)
 {
 	const struct sharc_hooks *hooks = hooks_of(heap, object);
@@ -190,35 +209,56 @@ static bool variable_is_held(const sharc_heap *heap, u64 bits)
 	return held;
 }
 
+/*
+ * Whether the target that a load has found not to be live is the one that @field names.
+ * While the counter stands still, a block that a weak field names is not freed.
+ */
+static bool names_the_dying(const sharc_heap *heap, const uint64_t *field, u64 bits)
+{
+	const __u64 *clearings = clearings_of(heap, sharc_target(bits));
+	struct seat *seat = heap->seats[sharc__self.slot];
+	u64 before = load(clearings), isa = 0;
+	bool named;
+
+	gate_pass(seat, sharc_target(bits));
+	named = load_cell(field) == bits;
+	if (named)
+		isa = checked_isa(heap, heap->base + sharc_target(bits));
+	gate_leave(seat);
+	return named && !(sharc_isa_live(isa) && isa & SHARC_ISA_SHARED) &&
+	       load_cell(field) == bits && load(clearings) == before;
+}
+
 static out_of_line void *load_slow(const uint64_t *word)
 {
 	const sharc_weak *weak = (const sharc_weak *)word;
 
 	for (;;) {
-		u64 own = load(&weak->bits), bits = own;
 		sharc_heap *heap = heap_of(weak);
-		const sharc_weak *field = weak;
-		void *object;
+		const uint64_t *guard = heap ? word : replacements_of(weak), *field = word;
+		u64 guarded = load(guard), own = heap ? guarded : load(word), bits = own;
 
 		if (!heap) {
-			field = cell_of(own);
+			field = (const uint64_t *)cell_of(own);
 			heap = heap_of(field);
 			if (!heap)
 				return field ? NULL : (void *)(uintptr_t)own;
-			bits = load_cell(&field->bits);
-			if (load(&weak->bits) != own)
+			bits = load_cell(field);
+			if (load(word) != own || load(guard) != guarded)
 				continue;
 			if (variable_is_held(heap, bits))
 				return heap->base + sharc_target(bits);
 		}
-		object = sharc__decode(heap, bits);
 		if (!sharc_target(bits))
-			return object;
-		switch (sharc__load_once(heap, &field->bits, bits, &weak->bits, own)) {
+			return sharc__decode(heap, bits);
+		switch (sharc__load_once(heap, field, bits, guard, guarded)) {
 		case LOAD_DONE:
-			return ask_hook(heap, object);
+			return ask_hook(heap, sharc__decode(heap, bits));
 		case LOAD_REFUSED:
-			return NULL;
+			if (names_the_dying(heap, field, bits) && load(word) == own &&
+			    load(guard) == guarded)
+				return NULL;
+			break;
 		case LOAD_CHANGED:
 			break;
 		}

@@ -298,11 +298,12 @@ static void check_paused(struct check *check)
 	for_each_client(heap, client)
 		tally_ledger(check, client);
 	tally_bindings(check);
+	/* Before the fields, because only a weak table knows what a field should hold. */
+	for (i = 0; i < heap->config.stripes; i++)
+		check_stripe(check, &heap->stripes[i]);
 	tally_fields(check);
 	for_each_object(heap, &object)
 		check_object(check, &object);
-	for (i = 0; i < heap->config.stripes; i++)
-		check_stripe(check, &heap->stripes[i]);
 	for_each_unit(heap, i)
 		if (unit_at(heap, i)->kind == SHARC_UNIT_PAGE)
 			check_page(check, i, unit_at(heap, i));

@@ -139,15 +139,17 @@ static void clear_field(struct heap *heap, u64 field, u64 object)
 void weak_clear(struct heap *heap, const struct object *object)
 {
 	struct sharc_weak_entry *entry = entry_find(heap, object->at);
+	struct sharc_stripe *stripe = stripe_of(heap, object->at);
 	u64 field, index = 0;
 
-	if (!entry)
-		return;
-	while ((field = weak_next_referrer(heap, entry, &index))) {
-		clear_field(heap, field, object->at);
-		log_step(heap, NULL, SHARC_LOG_CLEAR, object->at, object->isa, field);
+	if (entry) {
+		while ((field = weak_next_referrer(heap, entry, &index))) {
+			clear_field(heap, field, object->at);
+			log_step(heap, NULL, SHARC_LOG_CLEAR, object->at, object->isa, field);
+		}
+		entry_remove(heap, entry);
 	}
-	entry_remove(heap, entry);
+	shared_store(&stripe->clearings, stripe->clearings + 1);
 }
 
 void weak_rebuild(struct heap *heap)

@@ -21,10 +21,7 @@
 #define SHARC_OFFSET_BITS 44
 #define SHARC_OFFSET_MASK ((1ULL << SHARC_OFFSET_BITS) - 1)
 
-/*
- * The object that a field names, or 0.  Above the offset, a weak field carries
- * a stamp that differs from store to store.
- */
+/* The object that a field names, or 0. */
 static inline __u64 sharc_target(__u64 bits)
 {
 	return bits & SHARC_TAGGED ? 0 : bits & SHARC_OFFSET_MASK;
@@ -369,7 +366,8 @@ struct sharc_stripe {
 	struct sharc_map weak;
 	__u64 spills;
 	__u64 borrows;
-	__u64 reserved[2];
+	__u64 clearings; /* raised between clearing an object's weak fields and freeing it */
+	__u64 reserved;
 };
 
 #define SHARC_MAX_STRIPES 64

@@ -18,7 +18,7 @@
 #include <linux/types.h>
 
 /* Covers the commands and layout.h.  Library and host must agree exactly. */
-#define SHARC_ABI 2
+#define SHARC_ABI 3
 
 #define SHARC_NAME_SIZE 256
 #define SHARC_DATA_MAX (128 * 1024)

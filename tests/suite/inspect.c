@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Looking at heaps: the library's calls, the tool, and reading /dev/sharc. */
+#include <inttypes.h>
 #include <fcntl.h>
 
 #include "suite.h"
@@ -92,6 +93,28 @@ TEST(inspect_check_finds_a_field_that_was_overwritten, .once = true)
 	assert_fails(sharc_check(heap), EUCLEAN);
 	node->back.bits = 0;
 	sharc_release(node);
+	sharc_release(holder);
+}
+
+TEST(inspect_check_gives_both_values_of_a_weak_field, .once = true)
+{
+	struct node *holder = new_node(heap), *right = new_node(heap), *other = new_node(heap);
+	uint64_t wrong[] = { 0, 0x1238, 0 }, bits;
+
+	assert_ok(sharc_weak_store(&holder->back, right));
+	assert_ok(sharc_weak_store(&other->back, other));
+	assert_ok(sharc_check(heap));
+	bits = holder->back.bits;
+	wrong[2] = other->back.bits;
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
+		holder->back.bits = wrong[i];
+		assert_fails(sharc_check(heap), EUCLEAN);
+		assert_contains(sharc_error(),
+				text("holds 0x%" PRIx64 " instead of 0x%" PRIx64, wrong[i], bits));
+	}
+	holder->back.bits = bits;
+	sharc_release(other);
+	sharc_release(right);
 	sharc_release(holder);
 }
 

@@ -231,20 +231,37 @@ TEST(weak_field_never_set_costs_no_host_call, .once = true)
 	assert_int_equal(stats_of(heap).host_calls, calls);
 }
 
-/* A loader has only that to tell two stores of one address apart. */
-TEST(weak_stores_of_successive_processes_differ, .once = true)
+/* Without its descriptors the child cannot say that the fields are gone, so they must stay. */
+TEST(weak_fields_stay_while_the_host_cannot_hear_of_their_end, .once = true)
 {
-	struct node *node = new_node(heap);
+	static struct node *holders[20000];
+	const size_t words = 2 * MiB / sizeof(uint64_t);
+	const sharc_class *cls = node_class(heap);
+	void *target = must(sharc_alloc(heap, 8, 0));
+	uint64_t *buffer, bits;
 	struct child child;
-	uint64_t seen[3];
 
-	for (size_t i = 0; i < ARRAY_SIZE(seen); i++) {
-		if (in_child(&child))
-			_exit(!!sharc_weak_store(&node->back, node));
-		child_join(&child);
-		assert_ok(sharc_sync(heap));
-		seen[i] = node->back.bits;
+	if (in_child(&child)) {
+		for (size_t i = 0; i < ARRAY_SIZE(holders); i++) {
+			holders[i] = must(sharc_new(cls));
+			assert_ok(sharc_weak_store(&holders[i]->back, target));
+		}
+		post(&child, holders[0]->back.bits);
+		closefrom(3);
+		for (size_t i = 0; i < ARRAY_SIZE(holders); i++)
+			sharc_release(holders[i]);
+		_exit(0);
 	}
-	assert_false(seen[0] == seen[1] && seen[1] == seen[2]);
-	sharc_release(node);
+	bits = await(&child);
+	child_join(&child);
+	assert_objects(heap, 1);
+
+	buffer = must(sharc_alloc(heap, words * sizeof(*buffer), 0));
+	for (size_t i = 0; i < words; i++)
+		buffer[i] = bits;
+	sharc_release(target);
+	assert_objects(heap, 1);
+	for (size_t i = 0; i < words; i++)
+		assert_int_equal(buffer[i], bits);
+	sharc_release(buffer);
 }
