@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Making objects. */
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "gate.h"
 
@@ -52,37 +49,47 @@ hot_inline void *take_block(struct seat *seat, u64 bin, const sharc_class *cls, 
 		memset(object, 0, size);
 	store(&header_of(object)->aux, size);
 	store(isa_of(object), load(&cls->isa));
-	store(door_entry(door, at), load(&cls->entry) | seat->bias.mint);
+	store(door_entry(door, at), load(&cls->entry) | seat->bias.mint | place_of(at));
 	door_leave(door);
 	return object;
 }
 
-/* Where the kernel refuses to overcommit, a page that it has not promised raises SIGBUS. */
-static bool must_populate(void)
-{
-	static char mode;
-	char found = load(&mode);
-	int fd;
-
-	if (!found) {
-		fd = open("/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC);
-		if (fd < 0 || read(fd, &found, 1) != 1)
-			found = '0';
-		if (fd >= 0)
-			close(fd);
-		store(&mode, found);
-	}
-	return found == '2';
-}
-
 static void *out_of_room(sharc_heap *heap, int error, size_t size)
 {
-	if (error == -ENOMEM)
+	const struct sharc_open *config = &heap->link.config;
+
+	if (error == -ENOSPC)
 		sharc__fail(ENOMEM, "heap \"%s\" has no room for %zu bytes; its max_bytes is %llu",
-			    heap->link.config.name, size, heap->link.config.max_bytes);
+			    config->name, size, config->max_bytes);
+	else if (error == -ENOMEM)
+		sharc__fail(ENOMEM, "the system refuses heap \"%s\" the memory for %zu bytes: %s",
+			    config->name, size,
+			    heap->strict ?
+				    "vm.overcommit_memory is 2, and the commit limit is near" :
+				    "the cgroup, the machine or a quota is at its limit");
 	else
 		sharc__link_fail(&heap->link, error, "allocate");
 	return NULL;
+}
+
+/* Inside the gate.  A span without memory was never the caller's, so it is not finalized. */
+static int take_span(struct seat *seat, const sharc_class *cls, u64 at, size_t size)
+{
+	char *object = seat->base + at;
+	u64 isa = load(isa_of(object)); /* also shows a race detector what the host has ordered */
+
+	if (sharc__populate(seat->heap, entry_at(seat, at), sizeof(u64)) &&
+	    sharc__populate(seat->heap, object, size)) {
+		store(entry_at(seat, at), load(&cls->entry) | seat->bias.mint | place_of(at));
+		return 0;
+	}
+	store(isa_of(object),
+	      (isa & ~(SHARC_ISA_RC_MASK | SHARC_ISA_HAS_SIDE)) | SHARC_ISA_FINALIZED);
+	/* The command has emptied the ring. */
+	ring_begin(seat, 0, at, 0);
+	ring_commit(seat);
+	sharc__flush(seat);
+	return -ENOMEM;
 }
 
 static int ask_for_span(struct seat *seat, const sharc_class *cls, size_t size,
@@ -96,7 +103,7 @@ static int ask_for_span(struct seat *seat, const sharc_class *cls, size_t size,
 	/* The command takes the ring as well. */
 	seat->posted_bytes = 0;
 	if (!error)
-		store(entry_at(seat, cmd->object), load(&cls->entry) | seat->bias.mint);
+		error = take_span(seat, cls, cmd->object, size);
 	gate_leave(seat);
 	return error;
 }
@@ -107,21 +114,13 @@ static void *make_large(struct seat *seat, const sharc_class *cls, size_t size, 
 	int error = ask_for_span(seat, cls, size, &cmd);
 	char *object;
 
-	if (error == -ENOMEM) {
+	if (lacks_room(error)) {
 		sharc__return_pages(seat);
 		error = ask_for_span(seat, cls, size, &cmd);
 	}
 	if (error)
 		return out_of_room(seat->heap, error, size);
 	object = seat->base + cmd.object;
-	/* The host has ordered this after the span's last user; this shows that to a race detector. */
-	(void)load(isa_of(object));
-	if (must_populate() && madvise(object, size, MADV_POPULATE_WRITE)) {
-		/* It was never the caller's, so it is not finalized. */
-		__atomic_or_fetch(isa_of(object), SHARC_ISA_FINALIZED, __ATOMIC_SEQ_CST);
-		sharc_default_release(object);
-		return out_of_room(cls->heap, -ENOMEM, size);
-	}
 	if (cmd.result && !(flags & SHARC_UNINIT))
 		memset(object, 0, size);
 	trace(cls->heap, object, TRACE_NEW);
@@ -170,7 +169,7 @@ void *sharc_new_array(const sharc_class *cls, size_t length)
 		return NULL;
 	}
 	if (length > SHARC_MAX_BYTES)
-		return out_of_room(cls->heap, -ENOMEM, length);
+		return out_of_room(cls->heap, -ENOSPC, length);
 	return make(cls, layout->size + length * layout->stride, 0);
 }
 

@@ -43,7 +43,7 @@ void sharc__bias_renew(struct seat *seat)
 	struct bias *bias = &seat->bias;
 	u64 tag = (bias->last + EPOCH_ONE) | (u64)seat->slot << ENTRY_TAG_SHIFT;
 
-	if (tag & SHARC_ENTRY_NOTE)
+	if (tag & ENTRY_PLACE_MASK)
 		return;
 	bias->last = tag;
 	bias->mint = tag;
@@ -80,7 +80,7 @@ static out_of_line void revoke_tag(struct seat *seat, u64 tag, struct bias *own)
 
 bool sharc__entry_contend(struct seat *seat, __u64 *entry, u64 old, u64 value)
 {
-	u64 tag = old & ENTRY_TAG_MASK;
+	u64 tag = old & ENTRY_TAG_MASK & ~ENTRY_PLACE_MASK;
 	struct seat *owner = load(&seat->heap->seats[tag >> ENTRY_TAG_SHIFT & (SLOTS - 1)]);
 	struct bias *own = &seat->bias;
 

@@ -363,17 +363,18 @@ bool sharc_is_kind_of(const void *object, const sharc_class *cls)
 
 size_t sharc_size(const void *object)
 {
-	return heap_of(object) ? size_of(object) : 0;
+	return checked_isa(heap_of(object), object) ? size_of(object) : 0;
 }
 
 size_t sharc_length(const void *object)
 {
 	const sharc_heap *heap = heap_of(object);
+	u64 isa = checked_isa(heap, object);
 	const struct sharc_layout *layout;
 
-	if (!heap)
+	if (!isa)
 		return 0;
-	layout = &heap->layouts[sharc_isa_class(load(isa_of(object)))];
+	layout = &heap->layouts[sharc_isa_class(isa)];
 	return layout->stride ? (size_of(object) - layout->size) >> __builtin_ctz(layout->stride) :
 				0;
 }

@@ -31,7 +31,7 @@ static bool is_uncounted(const void *object)
 	return !object || sharc__is_tagged(object);
 }
 
-/* False if it is not a live object.  A pointer that is only borrowed has no entry to vouch for it. */
+/* False if it is not a live object. */
 hot_inline bool retain_in(sharc_heap *heap, void *object)
 {
 	struct seat *seat = must_seat_in(heap);
@@ -39,11 +39,11 @@ hot_inline bool retain_in(sharc_heap *heap, void *object)
 	u64 old = load(entry), isa;
 	int result = RAISED;
 
-	if (unlikely(!sharc_entry_paid(old)) && !is_block(heap, object))
+	if (unlikely(!is_block(heap, object)))
 		return false;
 	isa = gate_pass_with(seat, object);
 	if (likely(!(old & SHARC_ENTRY_SPARE)) ||
-	    !entry_commit(seat, entry, old, (old & ENTRY_PAID_MASK) | spare_policy(heap, isa))) {
+	    !entry_commit(seat, object, isa, old, old & ENTRY_PAID_MASK)) {
 		result = raise_count(seat, object, isa,
 				     sharc_isa_owner(isa) == heap->id ? 0 : SHARC_ISA_SHARED, 0);
 		if (likely(result == RAISED))
@@ -61,7 +61,7 @@ out_of_line void *sharc_default_retain(void *object)
 
 	if (likely(heap && retain_in(heap, object)) || is_uncounted(object))
 		return object;
-	if (!heap || !(load(entry_of(object)) & SHARC_ENTRY_NOTE))
+	if (!(checked_entry(heap, object) & SHARC_ENTRY_NOTE))
 		sharc__dead("retain", object);
 	return object;
 }
@@ -100,7 +100,7 @@ void *sharc_retain(void *object)
 	entry = door_entry(door, at);
 	door_mark(door, SHARC_BUSY_NOTHING);
 	old = load(entry);
-	own = own_part(seat, old);
+	own = own_part(seat, old, at);
 	if (!take_spare(entry, old, own)) {
 		if (unlikely(paid_with(own, load(&seat->fast_policy)) - 1 >=
 				     SHARC_ENTRY_PAID_MAX - 1 ||
@@ -128,7 +128,7 @@ void *sharc_try_retain(void *object)
 /* A finalizer may release its dying object, and one that runs at a close, what was dropped. */
 static out_of_line void release_unheld(const sharc_heap *heap, void *object)
 {
-	if (heap && (load(entry_of(object)) & SHARC_ENTRY_NOTE || load(&heap->closing) ||
+	if (heap && (checked_entry(heap, object) & SHARC_ENTRY_NOTE || load(&heap->closing) ||
 		     checked_isa(heap, object) & SHARC_ISA_PINNED))
 		return;
 	if (!is_uncounted(object))
@@ -139,31 +139,29 @@ out_of_line void sharc_default_release(void *object)
 {
 	sharc_heap *heap = heap_of(object);
 	struct seat *seat;
-	__u64 *entry;
 	u64 old, isa, value;
 	u32 units;
 
-	if (unlikely(!heap || !sharc_entry_paid(load(entry = entry_of(object)))))
+	if (unlikely(!sharc_entry_paid(checked_entry(heap, object))))
 		return release_unheld(heap, object);
 	trace(heap, object, TRACE_RELEASE);
 	seat = must_seat_in(heap);
 	isa = gate_pass_with(seat, object);
 	do {
-		old = load(entry);
+		old = load(entry_of(object));
 		if (unlikely(!sharc_entry_paid(old) ||
 			     (isa & ISA_STATE & ~SHARC_ISA_NONPOINTER) != SHARC_ISA_MAGIC)) {
 			gate_leave(seat);
 			return release_unheld(heap, object);
 		}
-		value = spare_policy(heap, isa);
 		if (sharc_entry_held(old) == 1)
 			units = sharc_entry_paid(old);
 		else
-			units = old & SHARC_ENTRY_SPARE || value;
-		value |= (old & ENTRY_PAID_MASK) - units * SHARC_ENTRY_PAID_ONE;
+			units = old & SHARC_ENTRY_SPARE || spare_policy(heap, isa);
+		value = (old & ENTRY_PAID_MASK) - units * SHARC_ENTRY_PAID_ONE;
 		if (sharc_entry_held(old) > 1)
 			value |= units ? old & SHARC_ENTRY_SPARE : SHARC_ENTRY_SPARE;
-	} while (!entry_commit(seat, entry, old, value));
+	} while (!entry_commit(seat, object, isa, old, value));
 	if (units)
 		lower_count(seat, object, isa, units);
 	gate_leave(seat);
@@ -238,7 +236,7 @@ void sharc_release(void *object)
 	entry = door_entry(door, at);
 	door_mark(door, SHARC_BUSY_NOTHING);
 	old = load(entry);
-	own = own_part(seat, old);
+	own = own_part(seat, old, at);
 	if (own != SHARC_ENTRY_PAID_ONE) {
 		if (likely(paid_with(own, 0) - 2 <= SHARC_ENTRY_PAID_MAX - 2)) {
 			store(entry, old + SHARC_ENTRY_SPARE);
@@ -303,7 +301,7 @@ uint64_t sharc_retain_count(const void *object)
 bool sharc_is_unique(const void *object)
 {
 	const sharc_heap *heap = heap_of(object);
-	u64 entry = heap ? load(entry_of(object)) : 0, isa;
+	u64 entry = checked_entry(heap, object), isa;
 
 	if (sharc_entry_held(entry) != 1)
 		return false;

@@ -61,7 +61,7 @@ hot_inline bool load_held(const struct seat *seat, struct door door, u64 at)
 
 	door_mark(door, SHARC_BUSY_NOTHING);
 	old = load(entry);
-	return take_spare(entry, old, own_part(seat, old));
+	return take_spare(entry, old, own_part(seat, old, at));
 }
 
 /* load_held(), or sharc__load_once() with one CAS, or else @long_way. */
@@ -94,7 +94,7 @@ hot_inline void *load_field(const uint64_t *field, loader *self, loader *long_wa
 			return sharc__load_undo(field, seat, object, long_way);
 		/* Until the raise, another thread could have reused the block and its entry. */
 		old = load(door_entry(door, at));
-		if (unlikely(own_part(seat, old) >= ENTRY_PAID_MASK))
+		if (unlikely(own_part(seat, old, at) >= ENTRY_PAID_MASK))
 			return sharc__record_and_leave(seat, object);
 		store(door_entry(door, at), (old + SHARC_ENTRY_PAID_ONE) | heap->policy);
 	}

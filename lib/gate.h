@@ -18,6 +18,8 @@
 #define ENTRY_NO_SPARE 2ULL /* keeps retain and release off their fast paths */
 #define ENTRY_TAG_SHIFT 32
 #define ENTRY_TAG_MASK (~0ULL << ENTRY_TAG_SHIFT)
+#define ENTRY_PLACE_SHIFT 58 /* the top of the tag: where in its 32 bytes the object starts */
+#define ENTRY_PLACE_MASK (31ULL << ENTRY_PLACE_SHIFT)
 #define ENTRY_PAID_MASK (SHARC_ENTRY_PAID_MAX * SHARC_ENTRY_PAID_ONE)
 #define TAG_NONE (1ULL << ENTRY_TAG_SHIFT) /* matches no entry */
 
@@ -76,25 +78,27 @@ hot_inline __u64 *entry_of(const void *object)
 	return (__u64 *)(heap->ledger + SHARC_ENTRY_OF(offset_in(heap, object)));
 }
 
-/* The low half of an entry, plus a huge number unless it has this seat's tag. */
-hot_inline u64 own_part(const struct seat *seat, u64 entry)
+/* The entry of any address, or 0 if no block of @heap starts there.  @heap may be NULL. */
+static inline u64 checked_entry(const sharc_heap *heap, const void *object)
 {
-	return entry ^ load(&seat->bias.tag);
+	return heap && is_block(heap, object) ? load(entry_of(object)) : 0;
+}
+
+hot_inline u64 place_of(u64 at)
+{
+	return at << ENTRY_PLACE_SHIFT & ENTRY_PLACE_MASK;
+}
+
+/* The low half of an entry, plus a huge number unless it has this seat's tag and is for @at. */
+hot_inline u64 own_part(const struct seat *seat, u64 entry, u64 at)
+{
+	return entry ^ load(&seat->bias.tag) ^ place_of(at);
 }
 
 /* The paid units in a result of own_part(), plus a huge number unless it has just @flags. */
 hot_inline u64 paid_with(u64 own, u64 flags)
 {
 	return (own ^ flags) >> 2 | (own ^ flags) << 62;
-}
-
-/* Sets the low half of an entry that was read as @old.  False if it has changed.  Inside the gate. */
-hot_inline bool entry_commit(struct seat *seat, __u64 *entry, u64 old, u64 value)
-{
-	if (unlikely(own_part(seat, old) >> ENTRY_TAG_SHIFT))
-		return sharc__entry_contend(seat, entry, old, value);
-	store(entry, (old & ENTRY_TAG_MASK) | value);
-	return true;
 }
 
 /* ENTRY_NO_SPARE if every retain and release of the object must be seen, else 0. */
@@ -126,6 +130,21 @@ hot_inline __u64 *door_entry(struct door door, u64 at)
 hot_inline __u64 *entry_at(const struct seat *seat, u64 at)
 {
 	return door_entry(door_of(seat), at);
+}
+
+/*
+ * Sets the paid units and the spare of an entry that was read as @old.  False if it has
+ * changed.  Inside the gate.
+ */
+hot_inline bool entry_commit(struct seat *seat, const void *object, u64 isa, u64 old, u64 value)
+{
+	u64 at = (const char *)object - seat->base;
+
+	value |= spare_policy(seat->heap, isa);
+	if (unlikely(own_part(seat, old, at) >> ENTRY_TAG_SHIFT))
+		return sharc__entry_contend(seat, entry_at(seat, at), old, value | place_of(at));
+	store(entry_at(seat, at), (old & ENTRY_TAG_MASK) | value);
+	return true;
 }
 
 /* Short of the gate, a thread may only move a spare unit, in an entry with its own tag. */
@@ -285,7 +304,7 @@ hot_inline void record_reference(struct seat *seat, void *object, u64 isa)
 		if (unlikely((old & ENTRY_PAID_MASK) == ENTRY_PAID_MASK))
 			return sharc__pin_overheld(object);
 		value = (old & (ENTRY_PAID_MASK | SHARC_ENTRY_SPARE)) + SHARC_ENTRY_PAID_ONE;
-	} while (!entry_commit(seat, entry, old, value | spare_policy(seat->heap, isa)));
+	} while (!entry_commit(seat, object, isa, old, value));
 }
 
 hot_inline void **top_of(const struct seat *seat, u64 bin)

@@ -48,6 +48,7 @@ void sharc__set_id(sharc_heap *heap, u32 id)
 	heap->id = id;
 	heap->serial = ++serials;
 	pthread_mutex_init(&heap->adopt_lock, NULL);
+	sharc__forget_debts(heap);
 	sharc__refresh_classes(heap);
 }
 
@@ -65,6 +66,7 @@ static void free_heap(sharc_heap *heap)
 {
 	sharc__free_events(heap, false);
 	sharc__trace_stop(heap);
+	sharc__forget_debts(heap);
 	sharc__free_classes(heap);
 	sharc__free_handle(heap);
 }

@@ -53,6 +53,15 @@ enum builtin {
 #define CLASS_INTERNAL 0x40000000u
 #define CLASS_WIDE_TAIL 0x80000000u /* each field of the tail has a plain word after it */
 
+/* See debt.c. */
+struct debts {
+	pthread_mutex_t lock; /* taken inside the gate */
+	struct debt **buckets;
+	struct debt *only; /* the bucket while there are no others */
+	size_t size;
+	size_t count;
+};
+
 struct sharc_heap {
 	/* A fork wipes the pages that these are in.  The odd sizes are as in struct seat. */
 	char gap_before[LARGEST_PAGE + 0x700];
@@ -75,12 +84,14 @@ struct sharc_heap {
 	bool attentive; /* @hooked or @trace: the long way sees every call */
 	bool finalizes; /* some class has a finalizer */
 	bool zombies;
+	bool strict; /* the kernel does not overcommit: see sharc__populate() */
 	bool hostless; /* nobody is left to thaw anything */
 	bool closing;
 
 	struct link link;
 	pthread_mutex_t adopt_lock;
 	struct events *events;
+	struct debts debts;
 	struct trace_file *trace; /* NULL unless SHARC_TRACE is set */
 	int trace_fd;
 	struct file_id trace_id;
@@ -215,6 +226,11 @@ int sharc__map_heap(sharc_heap *heap, const struct descriptors *fds);
 int sharc__map_ledger(sharc_heap *heap, const struct descriptors *fds);
 void sharc__map_inherit(sharc_heap *heap, bool inherit);
 void sharc__unmap_heap(sharc_heap *heap);
+/*
+ * Where the kernel does not overcommit, touching a shared page that it has not promised
+ * raises SIGBUS.  This takes the pages of a range beforehand, or gives false.
+ */
+bool sharc__populate(const sharc_heap *heap, void *start, size_t size);
 void sharc__free_handle(sharc_heap *heap);
 /* Zeroed memory that is taken as it is touched, and that no child gets; or NULL. */
 void *sharc__map_private(size_t size);
@@ -330,6 +346,9 @@ extern pthread_mutex_t sharc__events_lock;
 /* With @inherited, also drops the references that the parent's watches had. */
 void sharc__free_events(sharc_heap *heap, bool inherited);
 
+/* debt.c.  At a close, and in a forked child. */
+void sharc__forget_debts(sharc_heap *heap);
+
 /* trace.c */
 extern pthread_mutex_t sharc__trace_lock;
 void sharc__trace_start(sharc_heap *heap);
@@ -366,6 +385,12 @@ hot_inline const struct sharc_hooks *hooks_of(const sharc_heap *heap, const void
 }
 
 /* page.c */
+/* For the results of the commands that make pages and spans. */
+static inline bool lacks_room(int error)
+{
+	return error == -ENOSPC || error == -ENOMEM;
+}
+
 /* Fills a bin that is empty, and waits if the gate is shut.  Gives 0 or -errno. */
 int sharc__refill(struct seat *seat, u32 number, u32 key);
 /* Frees a small block.  Inside the gate. */

@@ -71,6 +71,27 @@ static char *reserve_arena(u64 size)
 	return start + before;
 }
 
+static bool overcommit_is_strict(void)
+{
+	FILE *setting = fopen("/proc/sys/vm/overcommit_memory", "re");
+	bool strict = setting && fgetc(setting) == '2';
+
+	if (setting)
+		fclose(setting);
+	return strict;
+}
+
+bool sharc__populate(const sharc_heap *heap, void *start, size_t size)
+{
+	size_t before = (uintptr_t)start % heap->page_size;
+	int saved = errno;
+	bool done = !heap->strict ||
+		    !madvise((char *)start - before, before + size, MADV_POPULATE_WRITE);
+
+	errno = saved;
+	return done;
+}
+
 int sharc__map_ledger(sharc_heap *heap, const struct descriptors *fds)
 {
 	heap->ledger = map_part(heap, fds, SHARC_MAP_LEDGER, NULL, heap->link.config.ledger_size);
@@ -86,6 +107,7 @@ int sharc__map_heap(sharc_heap *heap, const struct descriptors *fds)
 
 	heap->size = config->arena_size;
 	heap->page_size = getpagesize();
+	heap->strict = overcommit_is_strict();
 	if (advise_around(sharc__regions.recents,
 			  sizeof(sharc__regions.recents) + sizeof(sharc__regions.table),
 			  MADV_WIPEONFORK) ||

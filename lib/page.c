@@ -181,7 +181,8 @@ static bool reclaim(struct seat *seat, struct bin *bin)
 	return false;
 }
 
-static bool try_advert(struct seat *seat, struct bin *bin, u64 unit, __u64 *advert)
+/* Gives 1 if the page is claimed, 0 or -ENOMEM. */
+static int try_advert(struct seat *seat, struct bin *bin, u64 unit, __u64 *advert)
 {
 	const __u64 *word = word_at(seat, sharc_hint_of(unit));
 	u64 bit = 1ULL << unit % 64, hint = load(word);
@@ -189,20 +190,23 @@ static bool try_advert(struct seat *seat, struct bin *bin, u64 unit, __u64 *adve
 	/* Classes share bitmaps, so this may be the advert of another's page. */
 	if (sharc_hint_key(hint) != bin->key && sharc_hint_open(hint) &&
 	    sharc_bitmap(sharc_hint_key(hint)) == sharc_bitmap(bin->key))
-		return false;
+		return 0;
 	enter_page(seat, unit);
+	if (!sharc__populate(seat->heap, entry_at(seat, unit << SHARC_UNIT_SHIFT),
+			     SHARC_UNIT_SIZE / 4))
+		return -ENOMEM;
 	/* First, so that whoever makes the page worth a claim after this sets it again. */
 	__atomic_and_fetch(advert, ~bit, __ATOMIC_SEQ_CST);
 	if (claim_page(seat, bin, unit, 0))
-		return true;
+		return 1;
 	hint = load(word);
 	if (sharc_hint_open(hint) && sharc_bitmap(sharc_hint_key(hint)) == sharc_bitmap(bin->key))
 		__atomic_or_fetch(advert, bit, __ATOMIC_SEQ_CST);
-	return false;
+	return 0;
 }
 
-/* Goes once round the heap, from where the last search ended. */
-static bool find_page(struct seat *seat, struct bin *bin)
+/* Goes once round the heap, from where the last search ended.  Gives as try_advert() does. */
+static int find_page(struct seat *seat, struct bin *bin)
 {
 	u32 first = 1 + (seat->heap->size >> SHARC_UNIT_SHIFT) / SHARC_GROUP_UNITS;
 	u32 low = first / 64, high = (load(&tables_of(seat)->pages_end) + 63) / 64;
@@ -214,12 +218,15 @@ static bool find_page(struct seat *seat, struct bin *bin)
 		at = at < low || at >= high ? low : at;
 		advert = word_at(seat, sharc_advert_of(at * 64ULL, bin->key));
 		for (u64 bits = load(advert); bits; bits &= bits - 1) {
+			int result;
+
 			bin->cursor = at * 64 + __builtin_ctzll(bits);
-			if (try_advert(seat, bin, bin->cursor, advert))
-				return true;
+			result = try_advert(seat, bin, bin->cursor, advert);
+			if (result)
+				return result;
 		}
 	}
-	return false;
+	return 0;
 }
 
 /* Asks for more each time, and maps them in one step instead of a fault for each. */
@@ -264,10 +271,10 @@ int sharc__refill(struct seat *seat, u32 number, u32 key)
 			if (!load(isa_of(object)))
 				return 0;
 			seat->tops[number] -= sizeof(void *);
-		} else if (!reclaim(seat, bin) && !find_page(seat, bin)) {
+		} else if (!reclaim(seat, bin) && (error = find_page(seat, bin)) <= 0) {
 			gate_leave(seat);
-			error = ask_for_pages(seat, bin);
-			if (error && (error != -ENOMEM || returned))
+			error = error ?: ask_for_pages(seat, bin);
+			if (error && (!lacks_room(error) || returned))
 				return error;
 			/* This thread's own pages may have all that is free. */
 			if (error)

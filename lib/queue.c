@@ -154,6 +154,7 @@ static out_of_line int wait_at(sharc_heap *heap, sharc_queue *queue, bool receiv
 		return sharc__fail(ETIMEDOUT,
 				   receiving ? "the queue is empty" : "the queue is full");
 	/* Others may win each cell that changes, for any length of time. */
+	pthread_testcancel();
 	if (sharc__time_left(sleep, what) < 0)
 		return -ETIMEDOUT;
 	if (!sleep->bound && (spin_on(place, receiving) || yield_on(place)))
@@ -178,8 +179,9 @@ hot_inline int give_up_reference(struct seat *seat, void *item, u64 isa)
 		if (unlikely(!sharc_entry_paid(old)))
 			return -ESTALE;
 		last = sharc_entry_held(old) == 1;
-		value = last ? 0 : (u32)old - SHARC_ENTRY_PAID_ONE;
-	} while (!entry_commit(seat, entry, old, value));
+		value = last ? 0 :
+			       (old & (ENTRY_PAID_MASK | SHARC_ENTRY_SPARE)) - SHARC_ENTRY_PAID_ONE;
+	} while (!entry_commit(seat, item, isa, old, value));
 	if (!(isa & SHARC_ISA_SHARED)) {
 		isa = load(isa_of(item));
 		/* A higher count is another thread's release, which has yet to lower it. */
@@ -246,7 +248,7 @@ hot_inline int send_item(sharc_queue *queue, void *item, int timeout_ms, bool gi
 		return -errno;
 	if (unlikely(!item))
 		return sharc__fail(EINVAL, "a queue cannot carry NULL");
-	if (!give && sharc_target(bits) && !is_block(heap, item))
+	if (sharc_target(bits) && !is_block(heap, item))
 		return sharc__dead("send", item);
 	while (!result) {
 		enum verdict verdict;
@@ -281,8 +283,8 @@ int sharc_give(sharc_queue *queue, void *item, int timeout_ms)
 	return send_item(queue, item, timeout_ms, true);
 }
 
-/* The cell's unit becomes the process's.  In a work queue the cell keeps it, so that takes another. */
-hot_inline bool take(struct seat *seat, const struct place *place, bool work)
+/* The cell's unit becomes the process's.  With a @debt the cell keeps it, so that takes another. */
+hot_inline bool take(struct seat *seat, const struct place *place, struct debt *debt)
 {
 	u64 bits = place->seen.bits, at = sharc_target(bits), isa = 0;
 	char *item = seat->base + at;
@@ -297,21 +299,36 @@ hot_inline bool take(struct seat *seat, const struct place *place, bool work)
 		isa = load(isa_of(item));
 		if (is_frozen(seat, isa))
 			goto wait;
-		raised = work ? raise_count(seat, item, isa, 0, SHARC_ISA_SHARED) : RAISED;
+		raised = debt ? raise_count(seat, item, isa, 0, SHARC_ISA_SHARED) : RAISED;
 	}
 	if (raised >= 0)
-		taken = work ? cell_commit(place, bits, sharc__work_owe(seat->heap, place)) :
+		taken = debt ? cell_commit(place, bits, sharc__work_owe(seat->heap, place)) :
 			       cell_commit(place, 0, turns_on(place->seen.state, 1));
 	if (likely(taken && raised == RAISED) && !(isa & SHARC_ISA_PINNED))
 		record_reference(seat, item, isa);
-	else if (work && !taken && raised == RAISED)
+	else if (debt && !taken && raised == RAISED)
 		lower_count(seat, item, load(isa_of(item)), 1);
+	if (debt && taken)
+		sharc__debt_record(seat->heap, debt, place);
 leave:
 	gate_leave(seat);
 	return taken;
 wait:
 	sharc__gate_wait(seat);
 	return false;
+}
+
+/* Gives 1 if the item is taken, 0 to look again, or -ENOMEM. */
+static out_of_line int take_work(struct seat *seat, sharc_queue *queue, const struct place *place)
+{
+	struct debt *debt = sharc__debt_new(seat->heap, queue);
+
+	if (!debt)
+		return -ENOMEM;
+	if (take(seat, place, debt))
+		return 1;
+	sharc__debt_free(seat->heap, debt);
+	return 0;
 }
 
 /* An item's header is about to be written, and is in its sender's cache. */
@@ -332,38 +349,39 @@ int sharc_receive(sharc_queue *queue, void **item, int timeout_ms)
 	struct sleep sleep = { .timeout_ms = timeout_ms };
 	struct place place;
 	struct seat *seat;
-	int error = 0;
-	bool work;
+	int result = 0;
 
 	*item = NULL;
 	if (unlikely(!heap || !(seat = seat_in(heap))))
 		return -errno;
-	work = queue->flags & SHARC_ACKNOWLEDGE;
-	while (!error) {
+	while (!result) {
 		enum verdict verdict;
 
 		place.position = load(&queue->head);
 		verdict = find_item(heap, queue, &place);
 		if (verdict == BLOCKED)
-			error = wait_at(heap, queue, true, &place, &sleep);
+			result = wait_at(heap, queue, true, &place, &sleep);
 		else if (unlikely(verdict == SHUT))
-			error = sharc__fail(EPIPE, "the queue is shut down and empty");
-		else if (likely(take(seat, &place, work)))
-			break;
-		else if (!settle(seat)) /* an item that another took may have died here */
+			return sharc__fail(EPIPE, "the queue is shut down and empty");
+		else if (unlikely(queue->flags & SHARC_ACKNOWLEDGE))
+			result = take_work(seat, queue, &place);
+		else
+			result = take(seat, &place, NULL);
+		/* An item that another took may have died here. */
+		if (unlikely(!result) && !settle(seat))
 			return sharc__fail(EBADF, "a finalizer has closed the heap, or forked");
 	}
-	if (likely(!error)) {
-		if (likely(!(place.seen.state & STATE_DEBTOR)))
-			advance(queue, &queue->head, &place);
-		queue_wake(heap, queue, &queue->writable);
-		if (sharc__self.last_received)
-			prefetch_ahead(seat, queue, &place);
-		sharc__self.last_received = true;
-		*item = sharc__decode(heap, place.seen.bits);
-		trace(heap, *item, TRACE_RETAIN);
-	}
-	return error;
+	if (unlikely(result < 0))
+		return result;
+	if (likely(!(place.seen.state & STATE_DEBTOR)))
+		advance(queue, &queue->head, &place);
+	queue_wake(heap, queue, &queue->writable);
+	if (sharc__self.last_received)
+		prefetch_ahead(seat, queue, &place);
+	sharc__self.last_received = true;
+	*item = sharc__decode(heap, place.seen.bits);
+	trace(heap, *item, TRACE_RETAIN);
+	return 0;
 }
 
 int sharc_shutdown(sharc_queue *queue)

@@ -7,6 +7,9 @@
  * A cell's turn counts the sends and receives that it has seen: 2 * lap is empty,
  * and one more is full.  In a work queue a received item stays in its cell, under
  * its debtor's number, and later laps go past it.
+ *
+ * Turns wrap after 2^29 laps.  A thread that is held up for exactly a multiple of that,
+ * just before its commit, moves one item out of order; no count depends on a turn.
  */
 #ifndef SHARC_PRIVATE_QUEUE_H
 #define SHARC_PRIVATE_QUEUE_H
@@ -37,8 +40,9 @@ struct sharc_queue {
 	uint32_t readable; /* futex words */
 	uint32_t writable;
 	u32 shut; /* a hint */
-	u32 departures; /* the heap's, when no cell was owed by the dead */
-	char gap_tail[104];
+	u32 departures; /* those of its bucket, when no cell was owed by the dead */
+	u32 owed; /* a hint: where the last search for an owed cell ended */
+	char gap_tail[100];
 	u64 tail; /* lap << 32 | index */
 	char gap_head[120];
 	u64 head;
@@ -67,21 +71,45 @@ bool sharc__queue_blocked(sharc_heap *heap, sharc_queue *queue, bool receiving,
 			  struct place *place);
 void sharc__queue_wake(sharc_heap *heap, const sharc_queue *queue, uint32_t *word, bool all);
 
+/* debt.c.  The last two need the gate, which keeps a fork out. */
+struct debt {
+	struct debt *next;
+	sharc_queue *queue;
+	u64 bits;
+	u32 index; /* of its cell */
+};
+
+/* What the state of a cell has while client @id owes its item. */
+u64 sharc__debtor(const sharc_heap *heap, u32 id);
+/* Comes before the commit that takes an item.  NULL, reported, if there is no memory. */
+struct debt *sharc__debt_new(sharc_heap *heap, sharc_queue *queue);
+void sharc__debt_free(sharc_heap *heap, struct debt *debt);
+/* Reads the debt's cell.  False unless this process owes the item there. */
+bool sharc__debt_stands(const sharc_heap *heap, const struct debt *debt, struct place *place);
+void sharc__debt_record(sharc_heap *heap, struct debt *debt, const struct place *place);
+/* Reads the cell of an item that this process owes.  With @taken, the debt is the caller's. */
+bool sharc__debt_find(sharc_heap *heap, const sharc_queue *queue, u64 bits, struct place *place,
+		      struct debt **taken);
+
 /* work.c */
 enum verdict sharc__work_find_room(sharc_queue *queue, struct place *place);
 enum verdict sharc__work_find_item(const sharc_heap *heap, sharc_queue *queue, struct place *place);
 /* The state that a cell has once this process owes its item. */
 u64 sharc__work_owe(const sharc_heap *heap, const struct place *place);
 
+/* False for a queue too, until this process has met its first in @heap. */
+hot_inline bool is_queue(const sharc_heap *heap, const void *object)
+{
+	const sharc_class *cls = load(&heap->builtins[BUILTIN_QUEUE]);
+
+	return likely(cls) && sharc_isa_class(checked_isa(heap, object)) == cls->number;
+}
+
 hot_inline sharc_heap *queue_heap(const sharc_queue *queue)
 {
 	sharc_heap *heap = heap_of(queue);
-	const sharc_class *cls = likely(heap) ? load(&heap->builtins[BUILTIN_QUEUE]) : NULL;
 
-	if (likely(cls && offset_in(heap, queue) &&
-		   sharc_isa_class(load(isa_of(queue))) == cls->number))
-		return heap;
-	return sharc__queue_heap(queue);
+	return likely(heap && is_queue(heap, queue)) ? heap : sharc__queue_heap(queue);
 }
 
 hot_inline bool cell_commit(const struct place *place, u64 bits, u64 state)

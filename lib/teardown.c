@@ -222,7 +222,7 @@ void sharc_teardown(void *object)
 
 	if (!object || sharc__is_tagged(object))
 		return;
-	if (!heap || !cas(entry_of(object), &note, SHARC_ENTRY_NOTE)) {
+	if (!checked_entry(heap, object) || !cas(entry_of(object), &note, SHARC_ENTRY_NOTE)) {
 		sharc__misuse("teardown", object, "no teardown hook of this process has it");
 		return;
 	}

@@ -33,7 +33,6 @@ static void thread_exit(void *unused)
 
 			if (!seat)
 				continue;
-			seat->draining = false;
 			seat->bias.patience = 0;
 			sharc__return_pages(seat);
 			if (seat->posted_bytes)
@@ -81,8 +80,13 @@ static size_t seat_size(const sharc_heap *heap)
 static struct seat *new_seat(sharc_heap *heap, u32 slot)
 {
 	struct sharc_ledger *ledger = ledger_of(heap);
-	struct seat *seat = sharc__map_private(seat_size(heap));
+	struct seat *seat = NULL;
 
+	if (sharc__populate(heap, heap->ledger + SHARC_RECORD_OF(slot),
+			    sizeof(struct sharc_record)) &&
+	    sharc__populate(heap, heap->ledger + SHARC_RING_OF(slot),
+			    SHARC_RING_POSTS * sizeof(struct sharc_post)))
+		seat = sharc__map_private(seat_size(heap));
 	if (!seat) {
 		sharc__fail(ENOMEM, "no memory for a thread's share of the allocator");
 		return NULL;

@@ -4,24 +4,16 @@
  * up one place and no more: a sender that comes round to it marks the cell full
  * and moves on, and whoever is next at the head marks it empty again.
  *
- * The host publishes a generation for each client number.  When the count of
- * departures has changed, receivers look for cells owed by an earlier one.
+ * The host publishes a generation for each client number, and counts the departures
+ * of debtors.  When that has changed, receivers look for cells owed by an earlier one.
  */
 #include "queue.h"
-
-static u64 debtor(const sharc_heap *heap, u32 id)
-{
-	const uint16_t *generations = (const uint16_t *)(heap->tables + SHARC_TABLES_GENERATIONS);
-
-	return ((u64)load(&generations[id]) << DEBTOR_ID_BITS | id) << STATE_DEBTOR_SHIFT &
-	       STATE_DEBTOR;
-}
 
 static bool is_orphan(const sharc_heap *heap, u64 state)
 {
 	u32 id = state >> STATE_DEBTOR_SHIFT & ((1 << DEBTOR_ID_BITS) - 1);
 
-	return id && (state & STATE_DEBTOR) != debtor(heap, id);
+	return id && (state & STATE_DEBTOR) != sharc__debtor(heap, id);
 }
 
 u64 sharc__work_owe(const sharc_heap *heap, const struct place *place)
@@ -32,7 +24,7 @@ u64 sharc__work_owe(const sharc_heap *heap, const struct place *place)
 		state = turns_on(state, 1);
 	if ((state & STATE_ATTEMPT) != STATE_ATTEMPT)
 		state += 1ULL << STATE_ATTEMPT_SHIFT;
-	return (state & ~STATE_DEBTOR) | debtor(heap, heap->id);
+	return (state & ~STATE_DEBTOR) | sharc__debtor(heap, heap->id);
 }
 
 static bool pass_over(sharc_queue *queue, u64 *hint, struct place *place)
@@ -90,32 +82,46 @@ enum verdict sharc__work_find_room(sharc_queue *queue, struct place *place)
 	}
 }
 
+static u32 index_after(const sharc_queue *queue, u32 index)
+{
+	return index + 1 < queue->capacity ? index + 1 : 0;
+}
+
+/* Each search goes on from the last find, so that n of them take one lap and not n. */
 static bool find_orphan(const sharc_heap *heap, sharc_queue *queue, struct place *place)
 {
-	u32 departures = load(&((const struct sharc_tables *)heap->tables)->departures);
+	const struct sharc_tables *tables = (const struct sharc_tables *)heap->tables;
+	u32 departures = load(&tables->departures[sharc_debt_bucket(offset_in(heap, queue))]);
 
 	if (likely(load(&queue->departures) == departures))
 		return false;
-	for (u32 index = 0; index < queue->capacity; index++) {
+	for (u32 left = queue->capacity, index = load(&queue->owed) % left; left--;
+	     index = index_after(queue, index)) {
 		cell_read(place, &queue->cells[index]);
-		if (is_orphan(heap, place->seen.state))
+		if (is_orphan(heap, place->seen.state)) {
+			store(&queue->owed, index);
 			return true;
+		}
 	}
+	store(&queue->owed, 0);
 	store(&queue->departures, departures);
 	return false;
 }
 
 /* Two processes that each owe something must not wait for each other. */
-static bool must_stand_by(const sharc_heap *heap, const sharc_queue *queue)
+static bool must_stand_by(const sharc_heap *heap, sharc_queue *queue)
 {
-	u64 own = debtor(heap, heap->id);
+	u64 own = sharc__debtor(heap, heap->id);
 	bool owed = false;
 
-	for (u32 index = 0; index < queue->capacity; index++) {
+	for (u32 left = queue->capacity, index = load(&queue->owed) % left; left--;
+	     index = index_after(queue, index)) {
 		u64 found = load(&queue->cells[index].state) & STATE_DEBTOR;
 
-		if (found == own)
+		if (found == own) {
+			store(&queue->owed, index);
 			return false;
+		}
 		owed |= !!found;
 	}
 	return owed;
@@ -128,55 +134,63 @@ enum verdict sharc__work_find_item(const sharc_heap *heap, sharc_queue *queue, s
 	return place->seen.state & STATE_SHUT && !must_stand_by(heap, queue) ? SHUT : BLOCKED;
 }
 
-/* Backwards from the head, since most items are done soon after they are received. */
-static int find_owed(sharc_heap *heap, const sharc_queue *queue, const void *item,
-		     struct place *place)
+/* As sharc__debt_find(), but reports a failure. */
+static int find_owed(struct seat *seat, const sharc_queue *queue, const void *item,
+		     struct place *place, struct debt **taken)
 {
-	u64 own = debtor(heap, heap->id);
-	u32 index = (u32)load(&queue->head) % queue->capacity;
+	uint64_t bits;
+	bool found;
 
 	if (!(queue->flags & SHARC_ACKNOWLEDGE))
 		return sharc__fail(EINVAL, "the queue was made without SHARC_ACKNOWLEDGE");
-	for (u32 left = queue->capacity; left--;) {
-		index = (index ?: queue->capacity) - 1;
-		cell_read(place, (struct cell *)&queue->cells[index]);
-		if ((place->seen.state & STATE_DEBTOR) == own &&
-		    sharc__decode(heap, place->seen.bits) == item && item)
-			return 0;
-	}
-	return sharc__fail(ENOENT, "this process does not owe %p to the queue", item);
+	gate_pass(seat, SHARC_BUSY_NOTHING);
+	found = !sharc__encode(seat->heap, item, &bits) &&
+		sharc__debt_find(seat->heap, queue, bits, place, taken);
+	gate_leave(seat);
+	return found ? 0 : sharc__fail(ENOENT, "this process does not owe %p to the queue", item);
 }
 
 int sharc_attempt(const sharc_queue *queue, const void *item)
 {
 	sharc_heap *heap = queue_heap(queue);
 	struct place place;
+	struct seat *seat;
 
-	if (!heap || find_owed(heap, queue, item, &place))
+	if (!heap || !(seat = seat_in(heap)) || find_owed(seat, queue, item, &place, NULL))
 		return -errno;
 	return (place.seen.state & STATE_ATTEMPT) >> STATE_ATTEMPT_SHIFT;
+}
+
+/* Empties the cell and drops its reference.  False if the cell has changed. */
+static bool pay(struct seat *seat, const struct place *place, void *item)
+{
+	bool counted = sharc_target(place->seen.bits), done;
+	u64 isa = counted ? gate_pass_with(seat, item) : 0;
+
+	done = cell_commit(place, 0, place->seen.state & ~(STATE_DEBTOR | STATE_ATTEMPT));
+	if (done && counted)
+		lower_count(seat, item, isa, 1);
+	gate_leave(seat);
+	return done;
 }
 
 int sharc_acknowledge(sharc_queue *queue, const void *item)
 {
 	sharc_heap *heap = queue_heap(queue);
 	struct place place;
+	struct debt *debt;
 	struct seat *seat;
 	bool done;
 
 	if (!heap || !(seat = seat_in(heap)))
 		return -errno;
 	do {
-		u64 isa = 0;
-
-		if (find_owed(heap, queue, item, &place))
+		if (find_owed(seat, queue, item, &place, &debt))
 			return -errno;
-		if (sharc_target(place.seen.bits))
-			isa = gate_pass_with(seat, item);
-		done = cell_commit(&place, 0, place.seen.state & ~(STATE_DEBTOR | STATE_ATTEMPT));
-		if (done && sharc_target(place.seen.bits))
-			lower_count(seat, (void *)item, isa, 1);
-		gate_leave(seat);
+		do
+			done = pay(seat, &place, (void *)item);
+		while (!done && sharc__debt_stands(heap, debt, &place));
+		sharc__debt_free(heap, debt);
 	} while (!done);
 	queue_wake(heap, queue, &queue->writable);
 	if (load(&queue->shut))

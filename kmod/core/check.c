@@ -122,7 +122,7 @@ static void mark_unsettled(struct check *check)
 static void mark_listed(struct check *check, const u64 *objects, size_t count)
 {
 	for (; count--; breathe(count))
-		mark(check, objects[count], TALLY_NOTED);
+		mark(check, objects[count] & ~TEARDOWN_SKIP, TALLY_NOTED);
 }
 
 static void tally_entry(struct check *check, struct client *client, const struct entry *entry)
@@ -286,6 +286,7 @@ static void check_page(struct check *check, u32 index, const struct sharc_unit *
 static void check_paused(struct check *check)
 {
 	struct heap *heap = check->heap;
+	struct class_info *info;
 	struct client *client;
 	struct object object;
 	u32 i;
@@ -294,7 +295,8 @@ static void check_paused(struct check *check)
 	/* After that: whatever a thread has not posted yet is still in its busy record. */
 	ring_drain_all(heap);
 	mark_listed(check, heap->dying.items, heap->dying.count);
-	mark_listed(check, heap->due.items, heap->due.count);
+	for_each_due_class(heap, info) mark_listed(check, info->due.objects.items + info->due.first,
+						   info->due.objects.count - info->due.first);
 	for_each_client(heap, client)
 		tally_ledger(check, client);
 	tally_bindings(check);

@@ -83,11 +83,22 @@ void client_announce_end(struct client *client)
 {
 	struct heap *heap = client->heap;
 	u16 *generation = host_table(heap, generation_of(client->id));
+	u64 buckets[SHARC_DEBT_BUCKETS / 64] = {};
+	bool owes = false;
+	u32 i;
 
 	shared_store(generation, *generation + 1);
 	if (!((*generation + 1) % (1 << SHARC_GENERATION_BITS)))
 		bit_set(heap->resting_ids, client->id);
-	shared_store(&heap->tables->departures, heap->tables->departures + 1);
+	for (i = 0; i < SHARC_DEBT_BUCKETS; i++) {
+		if (!ledger_load(client, offsetof(struct sharc_ledger, debts) + i * sizeof(u64)))
+			continue;
+		shared_store(&heap->tables->departures[i], heap->tables->departures[i] + 1);
+		bit_set(buckets, i);
+		owes = true;
+	}
+	if (owes)
+		watch_debts_due(heap, buckets);
 }
 
 void client_died(struct client *client)

@@ -44,15 +44,25 @@ struct cache {
 	u64 trimmed_at;
 };
 
+/* One class's objects that wait for their finalizers.  See due.c. */
+struct due {
+	struct vec objects;
+	size_t first; /* those before it have been taken */
+	u32 least_in_use; /* units of the heap, since a client last took any */
+	struct class_info *next; /* in heap->due */
+};
+
 struct class_info {
 	struct sharc_layout *layout; /* in the tables */
 	struct binding *name;
+	struct due due;
 	u32 fields[];
 };
 
 struct log {
 	struct sharc_log_entry *entries;
 	u64 serial; /* of the next */
+	u64 unread; /* nobody has fetched an entry from this serial on */
 };
 
 /* One attached process. */
@@ -141,7 +151,9 @@ struct heap {
 
 	struct vec dying; /* to be torn down */
 	struct vec clearing; /* torn down, but weak references may still name them */
-	struct vec due; /* waiting for a client to run their finalizers */
+	struct class_info *due; /* the classes with objects that wait for their finalizers */
+	bool newly_due; /* the clients have not been told yet */
+	bool has_skipped; /* a finalizer that some client had */
 	bool lost_dying; /* one of those could not grow: the arena has to be searched */
 	bool lost_weak; /* a weak table could not grow: likewise */
 

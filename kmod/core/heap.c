@@ -91,11 +91,11 @@ void heap_destroy(struct heap *heap)
 		host_yield();
 	}
 	log_exit(heap);
+	due_forget(heap);
 	class_exit(heap);
 	bindings_exit(heap);
 	vec_free(heap, &heap->dying);
 	vec_free(heap, &heap->clearing);
-	vec_free(heap, &heap->due);
 	if (heap->arena)
 		host_file_destroy(heap->arena);
 	heap->arena = NULL;
@@ -103,18 +103,23 @@ void heap_destroy(struct heap *heap)
 	host_free(heap, heap->scratch, SCRATCH_SIZE);
 }
 
+void heap_warn(struct heap *heap, const char *what, const char *cause)
+{
+	char line[256];
+	struct text text = { .bytes = line, .room = sizeof(line) };
+
+	text_add(&text, "%s, because %s: heap ", what, cause);
+	text_add_name(&text, heap->config.name);
+	host_log(heap, line);
+}
+
 /* The heap goes on as best it can, but sync and check say so from now on. */
 void heap_damage(struct heap *heap, const char *cause)
 {
 	const char *none = NULL;
-	char line[256];
-	struct text text = { .bytes = line, .room = sizeof(line) };
 
-	if (shared_load(&heap->damage) || !shared_cas(&heap->damage, &none, cause))
-		return;
-	text_add(&text, "damaged, because %s: heap ", cause);
-	text_add_name(&text, heap->config.name);
-	host_log(heap, line);
+	if (!shared_load(&heap->damage) && shared_cas(&heap->damage, &none, cause))
+		heap_warn(heap, "damaged", cause);
 }
 
 int heap_settle(struct heap *heap)

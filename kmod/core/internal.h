@@ -15,6 +15,8 @@ void heap_damage(struct heap *heap, const char *cause);
 int heap_settle(struct heap *heap);
 /* The same, with what the threads have posted. */
 int heap_catch_up(struct heap *heap);
+/* Writes to the host's own log. */
+void heap_warn(struct heap *heap, const char *what, const char *cause);
 bool name_is_valid(const char name[SHARC_NAME_SIZE]);
 int op_sync(struct core_request *request);
 int op_wait(struct core_request *request);
@@ -90,6 +92,8 @@ int op_large(struct core_request *request);
 
 void trim_init(struct heap *heap);
 void trim_all(struct heap *heap);
+/* Committed, and not merely kept for reuse. */
+u32 trim_units_in_use(struct heap *heap);
 void trim_tick(struct heap *heap);
 /* Fresh memory was needed for @units. */
 void trim_missed(struct heap *heap, struct cache *cache, u32 units);
@@ -145,7 +149,9 @@ void ring_drain_all(struct heap *heap);
 int op_flush(struct core_request *request);
 
 /* teardown.c */
-/* @object is dying and the host owns it. */
+#define TEARDOWN_SKIP 1ULL /* run no finalizer for it, nor for what dies with it */
+
+/* @object is dying and the host owns it.  TEARDOWN_SKIP may be added. */
 void teardown_queue(struct heap *heap, u64 object);
 /* The same, or frees it at once if it can.  Call page_count_freed() afterwards. */
 void teardown_in_unit(struct heap *heap, u64 object, const struct sharc_unit *unit);
@@ -153,9 +159,19 @@ void teardown_in_unit(struct heap *heap, u64 object, const struct sharc_unit *un
 void teardown_take(struct client *client, u64 object, bool private_too);
 /* Spends @budget; true once everything that was queued has been freed or is due. */
 bool teardown_step(struct heap *heap, s64 *budget);
-/* A client with finalizers has left. */
-void teardown_requeue_due(struct heap *heap);
+/* Makes @client the owner of @object.  False unless that is dying in the host's hands. */
+bool teardown_hand_over(struct client *client, u64 object);
+
+/* due.c */
+int due_add(struct heap *heap, const struct object *object);
+/* The heap is full: queues the older half for teardown.  False if there are none. */
+bool due_skip_oldest(struct heap *heap);
+/* A client has left: queues those for which nobody has a finalizer any more. */
+void due_drop_unclaimed(struct heap *heap);
+void due_forget(struct heap *heap);
 int op_adopt(struct core_request *request);
+
+#define for_each_due_class(heap, info) for ((info) = (heap)->due; (info); (info) = (info)->due.next)
 
 /* client.c and reap.c */
 /* The client with the lowest number above @id, or NULL. */
@@ -187,6 +203,8 @@ void watch_fire(struct heap *heap, struct binding *binding);
 void watch_name_published(struct heap *heap, const struct binding_key *name);
 /* Tells those who listen that a peer has gone, or that finalizers are due. */
 void watch_broadcast(struct heap *heap, bool due);
+/* Fires the watches on words of the objects whose sharc_debt_bucket() is in @buckets. */
+void watch_debts_due(struct heap *heap, const u64 *buckets);
 void watch_tick(struct heap *heap);
 void watch_forget(struct client *client);
 int op_watch(struct core_request *request);
@@ -203,6 +221,7 @@ void log_tick(struct heap *heap);
 void log_step(struct heap *heap, const struct client *client, u32 kind, u64 object, u64 isa,
 	      u64 value);
 void log_departure(struct client *client);
+void log_skipped(struct heap *heap, const struct object *object);
 int op_report(struct core_request *request);
 int op_log(struct core_request *request);
 

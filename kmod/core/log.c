@@ -69,21 +69,44 @@ void log_step(struct heap *heap, const struct client *client, u32 kind, u64 obje
 	host_unlock(heap, HOST_LOCK_TABLES);
 }
 
-static void journal(struct client *client, u32 kind, u64 object, u64 value, const char *text,
+static void journal(struct heap *heap, u32 pid, u32 kind, u64 object, u64 value, const char *text,
 		    size_t length)
 {
 	const struct sharc_log_entry entry = {
 		.kind = kind,
 		.object = object,
 		.value = value,
-		.pid = client->pid,
+		.pid = pid,
 	};
-	struct heap *heap = client->heap;
 
 	host_trace(heap, kind, object, value);
 	append(&heap->journal, JOURNAL_ENTRIES, &entry, text, length);
 	if (heap->trace.entries)
 		append(&heap->trace, TRACE_ENTRIES, &entry, text, length);
+}
+
+/* One entry counts all that follow it unread, or they would push the deaths out. */
+void log_skipped(struct heap *heap, const struct object *object)
+{
+	const struct binding *class = class_at(heap, sharc_isa_class(object->isa))->name;
+	struct log *log = &heap->journal;
+	u64 serial;
+
+	if (!heap->has_skipped)
+		heap_warn(heap, "skipping finalizers", "no process comes to run them");
+	heap->has_skipped = true;
+	for (serial = log->serial;
+	     serial > log->unread && log->serial - serial < JOURNAL_ENTRIES;) {
+		struct sharc_log_entry *entry = &log->entries[--serial % JOURNAL_ENTRIES];
+
+		if (entry->kind != SHARC_LOG_SKIPPED)
+			break;
+		if (entry->object == class->value) {
+			entry->value++;
+			return;
+		}
+	}
+	journal(heap, 0, SHARC_LOG_SKIPPED, class->value, 1, class->name, class->key.length);
 }
 
 /* The session of a fork that failed was never a process. */
@@ -94,15 +117,15 @@ void log_departure(struct client *client)
 	if (!client->pid)
 		return;
 	host_identify(client, comm);
-	journal(client, client->left ? SHARC_LOG_LEFT : SHARC_LOG_DIED, client->objects_held,
-		client->references_held, comm, strlen(comm));
+	journal(client->heap, client->pid, client->left ? SHARC_LOG_LEFT : SHARC_LOG_DIED,
+		client->objects_held, client->references_held, comm, strlen(comm));
 	watch_broadcast(client->heap, false);
 }
 
 int op_report(struct core_request *request)
 {
-	journal(request->client, SHARC_LOG_MISUSE, request->cmd->object, 0, request->data,
-		request->cmd->size);
+	journal(request->heap, request->client->pid, SHARC_LOG_MISUSE, request->cmd->object, 0,
+		request->data, request->cmd->size);
 	return 0;
 }
 
@@ -129,6 +152,7 @@ int op_log(struct core_request *request)
 	cmd->key += cmd->result;
 	for (; cmd->key < log->serial && ENTRIES_SIZE(count + 1) <= cmd->size; cmd->key++)
 		out[count++] = log->entries[cmd->key % room];
+	log->unread = max_t(u64, log->unread, cmd->key);
 	cmd->size = ENTRIES_SIZE(count);
 	return 0;
 }

@@ -129,9 +129,9 @@ static s64 pages_make(struct heap *heap, u32 key, u32 count)
 }
 
 /* In a full heap, a single free block is worth advertising. */
-static int pages_scrape(struct heap *heap, u32 key)
+static bool pages_scrape(struct heap *heap, u32 key)
 {
-	int error = -ENOMEM;
+	bool found = false;
 	u32 index;
 
 	for_each_unit(heap, index) {
@@ -144,10 +144,10 @@ static int pages_scrape(struct heap *heap, u32 key)
 		if (sharc_hint_key(hint) == key && !sharc_hint_owner(hint) &&
 		    sharc_hint_free(hint)) {
 			page_advertise(heap, index, hint);
-			error = 0;
+			found = true;
 		}
 	}
-	return error;
+	return found;
 }
 
 static bool key_is_valid(struct heap *heap, u64 key)
@@ -173,16 +173,16 @@ int op_pages(struct core_request *request)
 		return -EINVAL;
 	cmd->result = 0;
 	first = pages_make(heap, cmd->key, count);
-	if (first == -ENOMEM) {
+	if (first < 0) {
 		if (trim_for_room(heap))
 			return -EINPROGRESS;
 		count = 1;
 		first = pages_make(heap, cmd->key, count);
 	}
-	if (first == -ENOMEM)
-		return pages_scrape(heap, cmd->key);
+	if (first < 0 && pages_scrape(heap, cmd->key))
+		return 0;
 	if (first < 0)
-		return first;
+		return due_skip_oldest(heap) ? -EINPROGRESS : first;
 	cmd->object = first;
 	cmd->result = count;
 	return 0;

@@ -89,7 +89,7 @@ static void start_reaping(struct heap *heap)
 		client_announce_end(client);
 		ring_drain_client(client);
 		class_count_finalizers(heap, client, -1);
-		teardown_requeue_due(heap);
+		due_drop_unclaimed(heap);
 		host_yield();
 	}
 }

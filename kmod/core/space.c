@@ -35,7 +35,7 @@ static s64 find_run(struct heap *heap, u32 count)
 			return first;
 		breathe(first);
 	}
-	return -ENOMEM;
+	return -ENOSPC;
 }
 
 s64 space_take(struct heap *heap, u32 count, u32 described)
@@ -44,10 +44,11 @@ s64 space_take(struct heap *heap, u32 count, u32 described)
 	u32 i;
 
 	if ((u64)heap->committed + count > DIV_ROUND_UP(heap->config.max_bytes, SHARC_UNIT_SIZE))
-		return -ENOMEM;
+		return -ENOSPC;
 	first = find_run(heap, count);
-	if (first < 0 ||
-	    host_tables_commit(heap, space_offset(first), described * sizeof(struct sharc_unit)))
+	if (first < 0)
+		return first;
+	if (host_tables_commit(heap, space_offset(first), described * sizeof(struct sharc_unit)))
 		return -ENOMEM;
 	for (i = 0; i < count; i++) {
 		bit_set(heap->used, first + i);

@@ -66,7 +66,7 @@ int op_large(struct core_request *request)
 	if (cmd->key >= heap->classes.count || cmd->value < layout->size)
 		return -EINVAL;
 	if (cmd->value > heap->config.max_bytes)
-		return -ENOMEM;
+		return -ENOSPC;
 	/* So that freeing a span and making the next take one call between them. */
 	op_flush(request);
 	if (request->client->reaping)
@@ -76,7 +76,7 @@ int op_large(struct core_request *request)
 	cmd->result = index > 0;
 	if (!index)
 		index = span_make(heap, shape, count);
-	if (index == -ENOMEM) {
+	if (index < 0) {
 		if (trim_for_room(heap))
 			return -EINPROGRESS;
 		if (request->client->reaping)
@@ -84,7 +84,7 @@ int op_large(struct core_request *request)
 		index = span_make(heap, shape, count);
 	}
 	if (index < 0)
-		return index;
+		return due_skip_oldest(heap) ? -EINPROGRESS : index;
 
 	heap->span_units += unit_at(heap, index)->size;
 	heap->span_peak = max_t(u32, heap->span_peak, heap->span_units);

@@ -13,15 +13,10 @@ static bool dying_with(u64 isa, u32 owner)
 	return sharc_isa_dying(isa) && sharc_isa_owner(isa) == owner;
 }
 
-static void remember(struct heap *heap, struct vec *list, u64 object)
-{
-	if (vec_push(heap, list, object))
-		heap->lost_dying = true;
-}
-
 void teardown_queue(struct heap *heap, u64 object)
 {
-	remember(heap, &heap->dying, object);
+	if (vec_push(heap, &heap->dying, object))
+		heap->lost_dying = true;
 }
 
 static void set_owner(struct heap *heap, u64 object, u32 owner)
@@ -92,15 +87,23 @@ void teardown_in_unit(struct heap *heap, u64 object, const struct sharc_unit *un
 }
 
 /* Gives true if the block still has to go through clear_and_free(). */
-static bool destroy(struct heap *heap, const struct object *object, s64 *budget)
+static bool destroy(struct heap *heap, const struct object *object, bool skip, s64 *budget)
 {
+	size_t queued = heap->dying.count;
+
 	if (needs_finalizer(heap, object->isa)) {
-		remember(heap, &heap->due, object->at);
-		return false;
+		if (!skip) {
+			if (due_add(heap, object))
+				heap->lost_dying = true;
+			return false;
+		}
+		log_skipped(heap, object);
 	}
 	destroy_fields(heap, object, budget);
 	if (object->isa & (SHARC_ISA_HAS_ASSOC | SHARC_ISA_WEAKLY_REFERENCED))
 		bindings_drop(heap, object->at);
+	for (; skip && queued < heap->dying.count; breathe(queued++))
+		heap->dying.items[queued] |= TEARDOWN_SKIP;
 	if (object->isa & SHARC_ISA_WEAKLY_REFERENCED)
 		return true;
 	free_block(heap, object);
@@ -137,11 +140,12 @@ static void clear_all(struct heap *heap)
 	heap->clearing.count = 0;
 }
 
-static void tear_down(struct heap *heap, u64 at, s64 *budget)
+static void tear_down(struct heap *heap, u64 item, s64 *budget)
 {
+	u64 at = item & ~TEARDOWN_SKIP;
 	struct object object;
 
-	if (read_ours(heap, at, &object) && destroy(heap, &object, budget) &&
+	if (read_ours(heap, at, &object) && destroy(heap, &object, item & TEARDOWN_SKIP, budget) &&
 	    vec_push(heap, &heap->clearing, at))
 		clear_and_free(heap, &at, 1);
 	--*budget;
@@ -156,7 +160,7 @@ static void search_arena(struct heap *heap, s64 *budget)
 	clear_all(heap);
 	heap->lost_dying = false;
 	heap->dying.count = 0;
-	heap->due.count = 0;
+	due_forget(heap);
 	for_each_object(heap, &object)
 		if (dying_with(object.isa, SHARC_OWNER_HOST))
 			tear_down(heap, object.at, budget);
@@ -165,7 +169,6 @@ static void search_arena(struct heap *heap, s64 *budget)
 
 bool teardown_step(struct heap *heap, s64 *budget)
 {
-	size_t due = heap->due.count;
 	bool done;
 
 	if (heap->lost_dying)
@@ -175,49 +178,20 @@ bool teardown_step(struct heap *heap, s64 *budget)
 	done = !heap->dying.count && !heap->lost_dying;
 	clear_all(heap);
 	page_count_freed(heap);
-	if (heap->due.count > due)
+	if (heap->newly_due)
 		watch_broadcast(heap, true);
+	heap->newly_due = false;
 	if (!heap->dying.count && heap->dying.room > KEPT_ROOM)
 		vec_free(heap, &heap->dying);
 	return done;
 }
 
-void teardown_requeue_due(struct heap *heap)
+bool teardown_hand_over(struct client *client, u64 at)
 {
-	while (heap->due.count) {
-		teardown_queue(heap, heap->due.items[--heap->due.count]);
-		breathe(heap->due.count);
-	}
-	vec_free(heap, &heap->due);
-}
-
-/*
- * The caller notes each object in its ledger before it asks again, so only the
- * last batch has to be remembered in case it dies.
- */
-int op_adopt(struct core_request *request)
-{
-	struct client *client = request->client;
-	struct heap *heap = request->heap;
-	u32 room = min_t(u32, request->cmd->size / sizeof(u64), ADOPT_BATCH);
-	struct vec *due = &heap->due;
 	struct object object;
-	size_t i;
 
-	client->n_adopted = 0;
-	for (i = due->count; i-- && client->n_adopted < room; breathe(i)) {
-		if (read_ours(heap, due->items[i], &object)) {
-			u32 number = sharc_isa_class(object.isa);
-
-			if (number >= heap->classes.count ||
-			    !class_finalized_by(heap, number, client))
-				continue;
-			set_owner(heap, object.at, client->id);
-			client->adopted[client->n_adopted++] = object.at;
-		}
-		due->items[i] = due->items[--due->count];
-	}
-	request->cmd->size = client->n_adopted * sizeof(u64);
-	memcpy(request->data, client->adopted, request->cmd->size);
-	return 0;
+	if (!read_ours(client->heap, at, &object))
+		return false;
+	set_owner(client->heap, at, client->id);
+	return true;
 }

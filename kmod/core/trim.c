@@ -114,6 +114,13 @@ static s64 empty_pages(struct heap *heap)
 	return arena_load(heap, SHARC_PAGES_EMPTIED) - arena_load(heap, SHARC_PAGES_REFILLED);
 }
 
+u32 trim_units_in_use(struct heap *heap)
+{
+	s64 empty = max_t(s64, empty_pages(heap), 0);
+
+	return heap->committed - heap->warm_units - min_t(u64, empty, heap->pages);
+}
+
 /* Sets the clients' count of empty pages to the number that stay, and says if any may go. */
 static bool withdraw_pages(struct heap *heap, u32 keep, bool aging)
 {

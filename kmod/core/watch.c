@@ -96,7 +96,14 @@ static bool word_changed(struct heap *heap, const struct watch *watch)
 	return watch->word && arena_load(heap, watch->word) != watch->expected;
 }
 
-static void fire_words(struct heap *heap, bool all)
+static bool is_worth_a_look(struct heap *heap, const struct watch *watch, const u64 *buckets)
+{
+	if (buckets)
+		return bit_get(buckets, sharc_debt_bucket(watch->binding->anchor));
+	return watch->soon || word_changed(heap, watch);
+}
+
+static void fire_words(struct heap *heap, const u64 *buckets)
 {
 	struct watch *watch, *next;
 	struct client *client;
@@ -105,10 +112,16 @@ static void fire_words(struct heap *heap, bool all)
 	for_each_client(heap, client) {
 		for (watch = client->watches; watch; watch = next, breathe(step++)) {
 			next = watch->next;
-			if (all || watch->soon ? watch->word : word_changed(heap, watch))
+			if (watch->word && is_worth_a_look(heap, watch, buckets))
 				watch_fire(heap, watch->binding);
 		}
 	}
+}
+
+void watch_debts_due(struct heap *heap, const u64 *buckets)
+{
+	if (heap->word_watches)
+		fire_words(heap, buckets);
 }
 
 void watch_tick(struct heap *heap)
@@ -119,7 +132,7 @@ void watch_tick(struct heap *heap)
 		return;
 	now = host_now();
 	if (now >= heap->poll_at) {
-		fire_words(heap, false);
+		fire_words(heap, NULL);
 		heap->poll_at = now + POLL_MS;
 	}
 	host_schedule(heap, heap->poll_at - now);
@@ -213,7 +226,7 @@ void client_listen(struct client *client)
 {
 	client->listening = true;
 	client->journal_seen = client->heap->journal.serial;
-	client->due = client->heap->due.count;
+	client->due = client->heap->due;
 	if (client->due || client->fired)
 		host_notify(client);
 }
@@ -222,9 +235,6 @@ void watch_broadcast(struct heap *heap, bool due)
 {
 	struct client *client;
 
-	/* A work queue may have something to deliver again. */
-	if (!due && heap->word_watches)
-		fire_words(heap, true);
 	for_each_client(heap, client) {
 		if (client->listening && !client->reaping && !(due && client->due)) {
 			client->due |= due;
@@ -254,7 +264,7 @@ static bool next_notice(struct client *client, struct sharc_notice *notice)
 		notice->kind =
 			entry->kind == SHARC_LOG_LEFT ? SHARC_NOTICE_LEFT : SHARC_NOTICE_DIED;
 		notice->number = entry->pid;
-		if (entry->kind != SHARC_LOG_MISUSE)
+		if (entry->kind == SHARC_LOG_LEFT || entry->kind == SHARC_LOG_DIED)
 			return true;
 	}
 	if (!client->fired)

@@ -377,12 +377,20 @@ static inline __u32 sharc_stripe_index(__u64 object, __u32 stripes)
 	return (object >> 4 ^ object >> 9) & (stripes - 1);
 }
 
+/* Work queues fall into buckets, so that a death concerns only those that may be owed something. */
+#define SHARC_DEBT_BUCKETS 256
+
+static inline __u32 sharc_debt_bucket(__u64 queue)
+{
+	return queue * 0x9e3779b97f4a7c15ULL >> 56;
+}
+
 struct sharc_tables {
 	__u32 page_size;
 	__u32 classes;
 	__u32 pages_end; /* no page has been made from this unit on */
 	__u32 trim_at; /* ask for SHARC_OP_TRIM past this many empty pages */
-	__u32 departures; /* raised after each generation */
+	__u32 departures[SHARC_DEBT_BUCKETS]; /* of debtors; raised after their generation */
 };
 
 /* Before this many bits of its generation wrap, a client number rests until no other is free. */
@@ -403,8 +411,9 @@ struct sharc_tables {
 #define SHARC_PAUSE_FORK 2
 
 struct sharc_ledger {
-	/* Keeps these words and the records off the cache sets of a page's start. */
-	__u64 reserved[384];
+	__u64 debts[SHARC_DEBT_BUCKETS]; /* at least the items that it owes to those queues */
+	/* Keeps the words below and the records off the cache sets of a page's start. */
+	__u64 reserved[128];
 	__u64 pause; /* not zero: every thread stays outside the gate */
 	__u64 threads; /* the highest record in use */
 };

@@ -74,7 +74,7 @@ enum sharc_op {
 	SHARC_OP_WAIT, /* the gate is shut; @result: 1 while an object is still frozen */
 	SHARC_OP_ADOPT, /* data out: dying objects whose finalizers the caller must run */
 
-	/* Classes and memory. */
+	/* Classes and memory.  -ENOSPC: the heap is at its max_bytes.  -ENOMEM: the system refuses. */
 	SHARC_OP_CLASS, /* data: struct sharc_class_def; @result: the class number */
 	SHARC_OP_FINALIZER, /* the caller has a finalizer for class @key */
 	SHARC_OP_PAGES, /* advertise up to @value pages for @key; @object, @result: fresh units */
@@ -167,6 +167,7 @@ enum sharc_log_kind {
 	SHARC_LOG_DIED, /* @object: how many it held; @value: the references to them */
 	SHARC_LOG_LEFT,
 	SHARC_LOG_MISUSE,
+	SHARC_LOG_SKIPPED, /* finalizers: @value of them, of the class @object, named in @text */
 	/* In the trace.  @text is the class of @object. */
 	SHARC_LOG_SPILL, /* @value: the side count */
 	SHARC_LOG_BORROW,

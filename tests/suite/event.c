@@ -396,3 +396,41 @@ TEST(id_gives_its_object_or_nothing, .once = true)
 		sharc_release(node);
 	}
 }
+
+static uint64_t calls_for_a_departure(sharc_heap *heap, sharc_queue *owed)
+{
+	struct sharc_event event;
+	struct child child;
+	uint64_t calls;
+
+	assert_int_equal(sharc_events(heap, &event, 1, 0), 0);
+	calls = stats_of(heap).host_calls;
+	if (in_child(&child))
+		_exit(owed ? receive_int(owed, 0) : 0);
+	child_join(&child);
+	assert_ok(sharc_sync(heap));
+	assert_int_equal(sharc_events(heap, &event, 1, -1), 1);
+	assert_int_equal(event.type, SHARC_EVENT_PEER_DIED);
+	while (poll(&(struct pollfd){ .fd = sharc_event_fd(heap), .events = POLLIN }, 1, 0))
+		assert_int_equal(sharc_events(heap, &event, 1, 0), 0);
+	return stats_of(heap).host_calls - calls;
+}
+
+TEST(event_watches_ignore_the_death_of_an_unrelated_process, .once = true)
+{
+	sharc_queue *unwatched = must(sharc_queue_new(heap, 1, SHARC_ACKNOWLEDGE));
+	int watches[2000];
+
+	for (size_t i = 0; i < ARRAY_SIZE(watches); i++) {
+		sharc_queue *queue = must(sharc_queue_new(heap, 1, i % 2 ? SHARC_ACKNOWLEDGE : 0));
+
+		watches[i] = sharc_watch(queue, SHARC_EVENT_READABLE, NULL);
+		sharc_release(queue);
+	}
+	assert_in_range(calls_for_a_departure(heap, NULL), 0, 10);
+	assert_ok(sharc_send(unwatched, sharc_int(0, NULL), 0));
+	assert_in_range(calls_for_a_departure(heap, unwatched), 0, 30);
+	for (size_t i = 0; i < ARRAY_SIZE(watches); i++)
+		assert_ok(sharc_unwatch(heap, watches[i]));
+	sharc_release(unwatched);
+}

@@ -227,3 +227,33 @@ TEST(hooks_teardown_of_a_live_object_is_misuse, .once = true)
 	assert_count(node, 1);
 	sharc_release(node);
 }
+
+TEST(hooks_still_run_after_a_forked_child_gives_a_reference_away)
+{
+	struct node *node = sharc_retain(must(sharc_new(hooked_class(heap, counting))));
+	sharc_queue *queue = must(sharc_queue_new(heap, 1, 0));
+	struct child child;
+
+	if (in_child(&child)) {
+		assert_ok(sharc_give(queue, node, 0));
+		retains = releases = 0;
+		for (int i = 0; i < 10; i++)
+			sharc_release(sharc_retain(node));
+		assert_int_equal(retains, 10);
+		assert_int_equal(releases, 10);
+		_exit(0);
+	}
+	child_join(&child);
+	sharc_release(queue);
+	release_times(node, 2);
+}
+
+TEST(hooks_give_back_only_the_object_itself, .once = true)
+{
+	const sharc_class *cls = hooked_class(heap, (struct sharc_hooks){ .teardown = postpone });
+	struct node *node = must(sharc_new(cls));
+
+	sharc_release(node);
+	assert_misuse(sharc_teardown(&node->other), "teardown", NULL);
+	sharc_teardown(node);
+}

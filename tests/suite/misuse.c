@@ -53,13 +53,46 @@ TEST(misuse_of_a_freed_object_is_caught, .once = true)
 	sharc_release(holder);
 }
 
-TEST(misuse_of_a_pointer_into_an_object_is_caught, .once = true)
+/* The object's words are copies of headers, so only the address can give a pointer away. */
+static void misuse_inside(sharc_heap *heap, size_t size, size_t references)
 {
-	char *bytes = must(sharc_alloc(heap, 256, 0));
+	sharc_queue *queue = must(sharc_queue_new(heap, 4, 0));
+	uint64_t *words = must(sharc_alloc(heap, size, 0));
+	void *item;
 
-	assert_misuse(sharc_release(bytes + 64), "release", NULL);
-	assert_count(bytes, 1);
-	sharc_release(bytes);
+	assert_ok(sharc_send(queue, words, 0));
+	assert_ok(sharc_receive(queue, &item, 0));
+	retain_times(words, references);
+	sharc_release(item);
+	for (size_t i = 0; i < size / sizeof(*words); i++)
+		words[i] = words[-1];
+	for (size_t offset = 8; offset < size; offset += 8) {
+		char *inside = (char *)words + offset;
+
+		assert_misuse(assert_fails(sharc_give(queue, inside, 0), ESTALE), "send", NULL);
+		assert_misuse(assert_fails(sharc_send(queue, inside, 0), ESTALE), "send", NULL);
+		assert_misuse(sharc_retain(inside), "retain", NULL);
+		assert_misuse(sharc_try_retain(inside), "retain", NULL);
+		assert_misuse(sharc_release(inside), "release", NULL);
+		assert_false(sharc_is_unique(inside));
+		assert_int_equal(sharc_size(inside), 0);
+		assert_int_equal(sharc_length(inside), 0);
+		assert_int_equal(words[offset / 8 - 1], words[size / 8 - 1]);
+	}
+	assert_count(words, references + 1);
+	assert_int_equal(sharc_backlog(queue), 0);
+
+	words[0] = ((uint64_t *)queue)[-1];
+	assert_fails(sharc_send((sharc_queue *)(words + 1), words, 0), EINVAL);
+	release_times(words, references + 1);
+	sharc_release(queue);
+}
+
+TEST(misuse_of_a_pointer_into_an_object_is_caught)
+{
+	for (size_t size = 32; size <= 96; size += 16)
+		for (size_t references = 0; references < 3; references++)
+			misuse_inside(heap, size, references);
 }
 
 static void ignore(const struct sharc_misuse *misuse)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Work queues: an item is owed until it is acknowledged. */
+#include <malloc.h>
+
 #include "suite.h"
 
 /* A child that has received an item, which was delivered @attempt times, and sits on it. */
@@ -194,4 +196,66 @@ TEST(work_is_not_owed_by_a_much_later_process_of_that_number, .once = true)
 	assert_int_equal(receive_int(queue, 0), 1);
 	child_kill(&child);
 	sharc_release(queue);
+}
+
+/* With a search for each item these would take hours, and the timeout allows for any machine. */
+#define MANY 400000
+
+static void acknowledge_all(sharc_queue *queue, int attempt)
+{
+	/* An order that is neither forwards nor backwards. */
+	for (int64_t i = 0; i < MANY; i++) {
+		void *item = sharc_int(i * 100003 % MANY, NULL);
+
+		assert_int_equal(sharc_attempt(queue, item), attempt);
+		assert_ok(sharc_acknowledge(queue, item));
+		if (i < MANY - 1)
+			assert_fails(sharc_receive(queue, &item, 0), EPIPE);
+	}
+}
+
+TEST(work_in_bulk_is_acknowledged_in_linear_time, .once = true, .timeout = 300)
+{
+	sharc_queue *queue = all_owed_but(heap, MANY, 0);
+
+	assert_ok(sharc_shutdown(queue));
+	acknowledge_all(queue, 1);
+	sharc_release(queue);
+}
+
+TEST(work_in_bulk_is_taken_over_in_linear_time, .once = true, .timeout = 300)
+{
+	sharc_queue *queue = all_owed_but(heap, MANY, MANY);
+	struct child child;
+
+	if (in_child(&child)) {
+		for (int i = 0; i < MANY; i++)
+			receive_int(queue, 0);
+		_exit(0);
+	}
+	child_join(&child);
+	assert_ok(sharc_sync(heap));
+	assert_ok(sharc_shutdown(queue));
+	for (int i = 0; i < MANY; i++)
+		assert_int_equal(receive_int(queue, 0), i);
+	acknowledge_all(queue, 2);
+	sharc_release(queue);
+}
+
+/* Each new queue has the address of the last, which was freed with its items owed. */
+TEST(work_is_not_owed_to_a_later_queue_in_the_same_place, .once = true)
+{
+	size_t before = mallinfo2().uordblks;
+
+	for (int i = 0; i < 20000; i++) {
+		sharc_queue *queue = must(sharc_queue_new(heap, 2, SHARC_ACKNOWLEDGE));
+
+		assert_fails(sharc_acknowledge(queue, sharc_int(i - 1, NULL)), ENOENT);
+		for (int j = 0; j < 2; j++) {
+			assert_ok(sharc_send(queue, sharc_int(i * (1 - 2 * j), NULL), 0));
+			receive_int(queue, 0);
+		}
+		sharc_release(queue);
+	}
+	assert_in_range(mallinfo2().uordblks, 0, before + 64 * KiB);
 }

@@ -13,7 +13,7 @@ static const char *const kinds[SHARC_LOG_KINDS] = {
 	[SHARC_LOG_MISUSE] = "misuse", [SHARC_LOG_SPILL] = "spill",
 	[SHARC_LOG_BORROW] = "borrow", [SHARC_LOG_REGISTER] = "register",
 	[SHARC_LOG_CLEAR] = "clear",   [SHARC_LOG_FREE] = "free",
-	[SHARC_LOG_REPAIR] = "repair",
+	[SHARC_LOG_REPAIR] = "repair", [SHARC_LOG_SKIPPED] = "skipped",
 };
 
 static struct sharc_log_entry entries[BATCH];
@@ -47,6 +47,9 @@ static const char *detail_of(const struct sharc_log_entry *entry)
 			    entry->value, entry->object);
 	case SHARC_LOG_MISUSE:
 		return resolve_report(entry->text);
+	case SHARC_LOG_SKIPPED:
+		return text("%s: the finalizers of %llu objects waited too long", entry->text,
+			    entry->value);
 	case SHARC_LOG_SPILL:
 	case SHARC_LOG_BORROW:
 		return text("%s: the side count is %llu", object, entry->value);
@@ -85,7 +88,7 @@ static void print_step(const struct sharc_log_entry *entry)
 	fact("time", TEXT, T(time_of(entry)));
 	fact("pid", COUNT, N(entry->pid));
 	fact("event", TEXT, T(kinds[entry->kind]));
-	if (entry->kind > SHARC_LOG_LEFT)
+	if (entry->kind > SHARC_LOG_LEFT && entry->kind != SHARC_LOG_SKIPPED)
 		fact("object", HEX, N(entry->object));
 	fact("detail", TEXT, T(detail_of(entry)));
 	report_end(true);

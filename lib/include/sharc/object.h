@@ -82,7 +82,7 @@ struct sharc_class_desc {
  * and hooks belong to the process that gave them.  A finalizer runs in the
  * process that dropped the last reference.  If that process has none, or is
  * dead, a process that has one runs it from sharc_sync() or sharc_events(); if
- * there is no such process, it is skipped.
+ * there is no such process, or memory runs short before it does, it is skipped.
  *
  * Return: 0; -EEXIST if the name has another layout; -EINVAL for a bad layout;
  * -EILSEQ or -ENAMETOOLONG for a bad name; -ENOSPC past 16384 classes.
@@ -120,7 +120,7 @@ SHARC_API bool sharc_is_kind_of(const void *object, const sharc_class *cls);
  * @cls: the class
  *
  * Return: the user's struct, zeroed and 16-byte aligned; or NULL with errno
- * ENOMEM if the heap is full.
+ * ENOMEM if the heap is full or the system refuses memory.
  */
 SHARC_API void *sharc_new(const sharc_class *cls);
 

@@ -56,7 +56,8 @@ SHARC_API int sharc_give(sharc_queue *queue, void *item, int timeout_ms);
  *
  * Return: 0; -ETIMEDOUT; -EINTR; -EINVAL; -EPIPE once the queue is shut down and
  * empty.  On a work queue, a process that owes nothing gets -EPIPE only when no
- * other does, so that it can still take over from one that dies.
+ * other does, so that it can still take over from one that dies; and -ENOMEM
+ * means that it could not record one more owed item.
  */
 SHARC_API int sharc_receive(sharc_queue *queue, void **item, int timeout_ms);
 
