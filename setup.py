@@ -10,7 +10,7 @@ from setuptools.command.build_ext import build_ext
 
 INCLUDES = ["lib/include", "kmod"]
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=1", "-fvisibility=hidden", "-Wno-sign-compare",
-         "-ftls-model=initial-exec"]
+         "-ftls-model=initial-exec", "-fexceptions"]
 X86_FLAGS = ["-mcx16", "-mprfchw"] if platform.machine() == "x86_64" else []
 
 

@@ -296,6 +296,7 @@ void sharc_close(sharc_heap *heap)
 
 int sharc_unlink(const char *name)
 {
+	UNCANCELLED;
 	struct sharc_cmd cmd = { 0 };
 	struct link link = { 0 };
 	int error = sharc__link_open(&link, &(struct address){ .name = name ?: "" },

@@ -94,6 +94,8 @@ int sharc__link_dump(struct link *link, int fd)
 
 int sharc_dump(sharc_heap *heap, int fd)
 {
+	UNCANCELLED;
+
 	return check_attached(heap, "dump") ?: sharc__link_dump(&heap->link, fd);
 }
 
@@ -121,5 +123,7 @@ static int list_one(struct link *link, void *context)
 
 int sharc_list(int (*visit)(const struct sharc_heap_info *info, void *context), void *context)
 {
+	UNCANCELLED;
+
 	return sharc__link_list(list_one, &(struct listing){ visit, context });
 }

@@ -12,6 +12,7 @@
 #include <sharc.h>
 #include <uapi/layout.h>
 
+#include "cancel.h"
 #include "link.h"
 #include "report.h"
 #include "tagged.h"
@@ -170,6 +171,7 @@ struct seat {
 	u64 posted_bytes; /* of objects whose freeing waits in the ring */
 	u64 first_dying, last_dying; /* linked through their notes */
 	bool draining;
+	bool finalizing;
 	bool must_flush;
 	uintptr_t tops[BINS]; /* of each bin's stack, counted from the seat */
 	struct bin bins[BINS];

@@ -5,7 +5,8 @@ SOVERSION := 0
 LIB_SOURCES := $(sort $(wildcard lib/*.c))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
 LIB_LIBS := -luring -lm
-LIB_FLAGS := -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-plt \
+# With -fexceptions, cleanups also run when a thread is cancelled.
+LIB_FLAGS := -fexceptions -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-plt \
 	-falign-functions=64 -ftls-model=initial-exec \
 	-DKEEPER_PATH='"$(LIBDIR)/sharc/sharc-keeper"'
 # Queues commit with a CAS of 16 bytes, and prefetch for writing.

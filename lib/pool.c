@@ -492,6 +492,7 @@ static void dump_pages(FILE *out)
 
 int sharc_pool_dump(int fd)
 {
+	UNCANCELLED;
 	int copy = sharc__lift(fcntl(fd, F_DUPFD_CLOEXEC, 0));
 	FILE *out = copy < 0 ? NULL : fdopen(copy, "w");
 	int err = 0;

@@ -93,6 +93,7 @@ static int search_mappings(uintptr_t address)
 int sharc_region_of(const void *address)
 {
 	struct search search = { .address = (uintptr_t)address };
+	UNCANCELLED;
 
 	if (sharc__is_tagged(address))
 		return SHARC_REGION_TAGGED;

@@ -66,6 +66,7 @@ void sharc__log(const char *format, ...)
 	char line[LINE_SIZE];
 	va_list arguments;
 	int saved = errno;
+	UNCANCELLED;
 
 	va_start(arguments, format);
 	format_line(line, format, arguments);
@@ -110,6 +111,7 @@ int sharc__misuse(const char *operation, const void *object, const char *cause)
 	char line[LINE_SIZE], earlier[RAW_SIZE / 2];
 	const struct sharc_misuse misuse = { operation, object, class_name(object), cause, line };
 	sharc_heap *heap = heap_of(object);
+	UNCANCELLED;
 
 	if (object)
 		print_line(line, "%s of %p (class %s): %s", operation, object, misuse.class_name,

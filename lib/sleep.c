@@ -2,6 +2,7 @@
 /* Bounded sleeps on a futex; see sleep.h. */
 #include <limits.h>
 #include <linux/futex.h>
+#include <pthread.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -42,6 +43,19 @@ int64_t sharc__time_left(struct sleep *sleep, const char *what)
 	return sleep->deadline - now;
 }
 
+/* A cancellation point.  Whoever is cancelled may take a wake-up along, as one that is killed does. */
+static long wait_on(uint32_t *word, uint32_t ticket, const struct timespec *length)
+{
+	long result;
+	int type;
+
+	/* NOLINTNEXTLINE(cert-pos47-c,concurrency-thread-canceltype-asynchronous) */
+	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
+	result = syscall(SYS_futex, word, FUTEX_WAIT, ticket, length) ? -errno : 0;
+	pthread_setcanceltype(type, NULL);
+	return result;
+}
+
 int sharc__sleep(struct sleep *sleep, uint32_t *word, uint32_t ticket, const char *what)
 {
 	int64_t left = sharc__time_left(sleep, what);
@@ -51,7 +65,7 @@ int sharc__sleep(struct sleep *sleep, uint32_t *word, uint32_t ticket, const cha
 		return -ETIMEDOUT;
 	sleep->bound = sleep->bound ? MIN(2 * sleep->bound, MAX_BOUND) : FIRST_BOUND;
 	length.tv_nsec = MIN(sleep->bound, left);
-	if (syscall(SYS_futex, word, FUTEX_WAIT, ticket, &length) && errno == EINTR)
+	if (wait_on(word, ticket, &length) == -EINTR)
 		return sharc__fail(EINTR, "a signal came while waiting %s", what);
 	return 0;
 }

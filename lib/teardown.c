@@ -98,7 +98,8 @@ static void free_object(struct seat *seat, void *object)
 	gate_leave(seat);
 }
 
-static void destroy_fields(struct seat *seat, char *object, u64 isa)
+/* False if a weak field has to stay, because the host cannot be told. */
+static bool destroy_fields(struct seat *seat, char *object, u64 isa)
 {
 	const struct sharc_layout *layout = &seat->heap->layouts[sharc_isa_class(isa)];
 	const __u32 *fields = fields_of(seat->heap, layout);
@@ -112,7 +113,11 @@ static void destroy_fields(struct seat *seat, char *object, u64 isa)
 		if (!target)
 			continue;
 		if (place & SHARC_FIELD_WEAK) {
-			sharc__weak_set(seat, field, 0);
+			int error = sharc__weak_set(seat, field, 0);
+
+			/* A host that has ended will not write there again. */
+			if (error && error != -EOWNERDEAD)
+				return false;
 			continue;
 		}
 		isa = gate_pass_with(seat, seat->base + target);
@@ -120,6 +125,7 @@ static void destroy_fields(struct seat *seat, char *object, u64 isa)
 		lower_count(seat, seat->base + target, isa, 1);
 		gate_leave(seat);
 	}
+	return true;
 }
 
 /* After a call to the program: whether the seat is gone, by a close or in a forked child. */
@@ -134,8 +140,9 @@ enum outcome {
 	GONE
 };
 
-static enum outcome finalize(sharc_heap *heap, void *object, u32 number)
+static enum outcome finalize(struct seat *seat, void *object, u32 number)
 {
+	const sharc_heap *heap = seat->heap;
 	enum outcome outcome = NOT_OURS;
 	u64 serial = heap->serial;
 
@@ -147,14 +154,19 @@ static enum outcome finalize(sharc_heap *heap, void *object, u32 number)
 			continue;
 		outcome = FINALIZED;
 		mark_dying(object, SHARC_ISA_FINALIZED);
+		seat->finalizing = true;
 		finalizer(object);
 		if (is_gone(heap, object, serial))
 			return GONE;
+		seat->finalizing = false;
 	}
 	return outcome;
 }
 
-/* False if the seat is gone. */
+/*
+ * False if the seat is gone.  An object whose end the host cannot be told of keeps its
+ * note, and the host finishes it when this process has gone.
+ */
 static bool tear_down(struct seat *seat, void *object, u64 note)
 {
 	sharc_heap *heap = seat->heap;
@@ -167,7 +179,7 @@ static bool tear_down(struct seat *seat, void *object, u64 note)
 		return !is_gone(heap, object, serial);
 	}
 	if (!(isa & SHARC_ISA_FINALIZED) && load(&heap->layouts[sharc_isa_class(isa)].finalizers)) {
-		enum outcome outcome = finalize(heap, object, sharc_isa_class(isa));
+		enum outcome outcome = finalize(seat, object, sharc_isa_class(isa));
 
 		if (outcome == NOT_OURS)
 			give_to_host(seat, object, isa);
@@ -177,7 +189,8 @@ static bool tear_down(struct seat *seat, void *object, u64 note)
 	if (isa & SHARC_ISA_HAS_FIELDS) {
 		/* A finalizer that is defined from now on would find the fields gone. */
 		mark_dying(object, SHARC_ISA_FINALIZED);
-		destroy_fields(seat, object, isa);
+		if (!destroy_fields(seat, object, isa))
+			return true;
 	}
 	if (load(isa_of(object)) & SHARC_ISA_HAS_ASSOC) {
 		int error = sharc__unbind_all(seat, offset_in(heap, object), SHARC_BIND_SYSTEM);
@@ -190,19 +203,43 @@ static bool tear_down(struct seat *seat, void *object, u64 note)
 	return true;
 }
 
+struct drain {
+	struct seat *seat;
+	const sharc_heap *heap;
+	u64 serial;
+	void *object; /* while it is being torn down */
+};
+
+/* The thread is cancelled or exits in a finalizer, which counts as run.  A hook keeps its object. */
+static void finish_drain(const struct drain *drain)
+{
+	if (likely(!drain->object) || is_gone(drain->heap, drain->object, drain->serial))
+		return;
+	if (drain->seat->finalizing)
+		enqueue(drain->seat, drain->object, NOTE_RESUMED);
+	drain->seat->finalizing = false;
+	drain->seat->draining = false;
+	sharc__drain(drain->seat);
+}
+
 bool sharc__drain(struct seat *seat)
 {
+	__attribute__((cleanup(finish_drain))) struct drain drain = { seat, seat->heap,
+								      seat->heap->serial, NULL };
 	int saved = errno;
 
 	if (seat->draining)
 		return true;
 	seat->draining = true;
 	while (seat->first_dying) {
-		void *object = seat->base + seat->first_dying;
-		u64 note = load(entry_of(object));
+		u64 note = load(entry_at(seat, seat->first_dying));
+		bool seated;
 
+		drain.object = seat->base + seat->first_dying;
 		seat->first_dying = note & SHARC_OFFSET_MASK;
-		if (!tear_down(seat, object, note)) {
+		seated = tear_down(seat, drain.object, note);
+		drain.object = NULL;
+		if (!seated) {
 			errno = saved;
 			return false;
 		}
