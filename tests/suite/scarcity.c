@@ -7,11 +7,13 @@
 
 #include "suite.h"
 
-static void set_overcommit(const char *mode, const char *spare_kib)
+/* Leaves 48 MiB to commit, besides the reserve that the kernel keeps from a large process. */
+static void make_overcommit_strict(void)
 {
-	shell(0, text("cd /proc/sys/vm; echo 1 >stat_refresh; echo %s >overcommit_memory; "
-		      "awk '/^Committed_AS/ { print $2 + %s }' /proc/meminfo >overcommit_kbytes",
-		      mode, spare_kib));
+	shell(0, "cd /proc/sys/vm; echo 1 >stat_refresh; "
+		 "awk -v reserve=$(cat user_reserve_kbytes) "
+		 "'/^Committed_AS/ { print $2 + reserve + 49152 }' /proc/meminfo >overcommit_kbytes; "
+		 "echo 2 >overcommit_memory");
 }
 
 /* Each object is touched, weakly referenced and kept, until one is refused. */
@@ -26,7 +28,7 @@ static void fill_up(sharc_heap *heap, size_t size, const char *cause)
 	assert_int_equal(errno, ENOMEM);
 	assert_contains(sharc_error(), cause);
 	assert_null(strstr(sharc_error(), "max_bytes"));
-	assert_in_range(made, MiB, 64 * MiB);
+	assert_in_range(made, MiB, 256 * MiB);
 	for (int i = 0; i < 5000; i++)
 		assert_true(!sharc_weak_store(&holder->back, last) || errno == ENOMEM);
 	sharc_release(last);
@@ -37,7 +39,7 @@ static int status_when_strict(const char *host, size_t size)
 	struct child child;
 	int status;
 
-	set_overcommit("2", "65536");
+	make_overcommit_strict();
 	if (in_child(&child)) {
 		setenv("SHARC_HOST", host, 1);
 		fill_up(open_heap(NULL, 0), size, "vm.overcommit_memory");
