@@ -2,9 +2,9 @@
 /*
  * The module: the core behind /dev/sharc.
  *
- * Locks, in order: a session's; an account's or a heap's, never both; the core's; and
- * the spinlocks, which are never nested.  None but a session's is held across a copy
- * to or from user memory, which can block for ever, and mmap takes none.
+ * Locks, in order: a session's; an account's or a heap's, never both; the core's, or that
+ * of the addresses; and the spinlocks, which are never nested.  None but a session's is held
+ * across a copy to or from user memory, which can block for ever, and mmap takes none.
  */
 #ifndef SHARC_MODULE_H
 #define SHARC_MODULE_H
@@ -58,8 +58,9 @@ struct kernel_heap {
 	size_t n_leaves;
 
 	u64 serial;
-	struct list_head node; /* this and @named are under the account's lock */
+	struct list_head node; /* this, @named and @address are under the account's lock */
 	bool named;
+	struct address *address; /* while @named; may be NULL */
 	struct list_head exposed; /* see registry.c */
 	u8 secret[SHARC_SECRET_SIZE];
 
@@ -133,6 +134,11 @@ void accounts_exit(void);
 struct account *account_find(kuid_t uid);
 struct account *account_get(kuid_t uid);
 void account_put(struct account *account);
+
+/* address.c */
+/* In the caller's network namespace.  NULL if it may have no socket; -EADDRINUSE if another has it. */
+struct address *address_get(kuid_t uid, const char *name);
+void address_put(struct address *address);
 
 /* registry.c */
 /* Gives a reference; with @hold, a holder's too.  @open is used only to find or create. */

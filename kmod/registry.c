@@ -41,6 +41,37 @@ unlock:
 	return heap;
 }
 
+static struct kernel_heap *create_named(struct account *account, u32 flags,
+					const struct sharc_open *open)
+{
+	struct address *address = address_get(account->uid, open->name);
+	struct kernel_heap *heap;
+
+	/* Any user can bind the address, so the caller chooses whether that counts. */
+	if (address == ERR_PTR(-EADDRINUSE) && !(flags & SHARC_OPEN_YIELD))
+		address = NULL;
+	if (IS_ERR(address))
+		return ERR_CAST(address);
+	heap = heap_make(account, open, flags);
+	if (IS_ERR(heap)) {
+		address_put(address);
+		return heap;
+	}
+	heap->serial = atomic64_inc_return(&last_serial);
+	heap->named = true;
+	heap->address = address;
+	kref_get(&heap->ref);
+	list_add_tail(&heap->node, &account->heap_list);
+	return heap;
+}
+
+static void drop_name(struct kernel_heap *heap)
+{
+	heap->named = false;
+	address_put(heap->address);
+	heap->address = NULL;
+}
+
 static struct kernel_heap *open_by_name(struct account *account, u32 flags,
 					const struct sharc_open *open, bool hold, bool *created)
 {
@@ -54,14 +85,8 @@ static struct kernel_heap *open_by_name(struct account *account, u32 flags,
 		if (take(heap, hold))
 			return heap;
 	}
-	heap = flags & SHARC_OPEN_CREATE ? heap_make(account, open, flags) : ERR_PTR(-ENOENT);
-	if (IS_ERR(heap))
-		return heap;
-	heap->serial = atomic64_inc_return(&last_serial);
-	heap->named = true;
-	kref_get(&heap->ref);
-	list_add_tail(&heap->node, &account->heap_list);
-	*created = true;
+	heap = flags & SHARC_OPEN_CREATE ? create_named(account, flags, open) : ERR_PTR(-ENOENT);
+	*created = !IS_ERR(heap);
 	return heap;
 }
 
@@ -106,7 +131,7 @@ static int unlink_locked(struct kernel_heap *heap)
 {
 	if (!heap->named || !atomic_read(&heap->holders))
 		return -ENOENT;
-	heap->named = false;
+	drop_name(heap);
 	if (heap->core.config.flags & SHARC_OPEN_PERSIST)
 		heap_unhold(heap);
 	return 0;
@@ -157,6 +182,7 @@ void registry_remove(struct kernel_heap *heap)
 	spin_unlock(&exposed_lock);
 	mutex_lock(&heap->account->lock);
 	list_del(&heap->node);
+	drop_name(heap);
 	mutex_unlock(&heap->account->lock);
 	heap_put(heap);
 }

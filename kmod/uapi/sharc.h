@@ -123,6 +123,7 @@ enum sharc_op {
 #define SHARC_OPEN_NEXT 0x10 /* observe the caller's first heap past @key, and update @key */
 #define SHARC_OPEN_ALWAYS_CAS 0x20
 #define SHARC_OPEN_INVITED 0x40 /* any user's heap: the one joined, or the one with this secret */
+#define SHARC_OPEN_YIELD 0x80 /* -EADDRINUSE, rather than create a name that a keeper may have */
 
 #define SHARC_SECRET_SIZE 32
 
