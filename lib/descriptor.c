@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -43,6 +44,16 @@ int sharc__lift_pair(int result, int ends[2])
 		if (ends[i] >= 0)
 			sharc__close(ends[i]);
 	return ends[0] < 0 ? ends[0] : ends[1];
+}
+
+bool sharc__file_may_have(off_t size)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) || (rlim_t)size <= limit.rlim_cur)
+		return true;
+	errno = EFBIG;
+	return false;
 }
 
 /*

@@ -19,6 +19,9 @@ int sharc__lift_pair(int result, int ends[2]);
 /* Is not a cancellation point, and leaves errno alone. */
 void sharc__close(int fd);
 
+/* False, with errno EFBIG, if making a file of this size would raise SIGXFSZ. */
+bool sharc__file_may_have(off_t size);
+
 /* What a descriptor was, in case the program closes it and reuses the number. */
 struct file_id {
 	dev_t device;

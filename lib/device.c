@@ -75,6 +75,8 @@ static int device_call(struct link *link, unsigned int op, struct sharc_cmd *cmd
 		return result;
 	if (fds->count)
 		cmd->key = fds->fd[--fds->count];
+	if (op == SHARC_OP_FORK)
+		sharc__link_spend_reserve(link);
 	if (ioctl(link->fd, SHARC_IOCTL(op), cmd))
 		return errno == ENOTTY ? -EBADF : -errno;
 	if (op == SHARC_OP_FORK || op == SHARC_OP_INVITE)
@@ -101,6 +103,11 @@ static int device_open(struct link *link, struct sharc_cmd *cmd, struct descript
 		return sharc__fail(ENODEV, "there is no " SHARC_DEVICE "; `sharc load` makes it");
 	if (error == -EACCES || error == -EPERM)
 		return sharc__fail(EACCES, "this user may not open " SHARC_DEVICE);
+	if (error == -EADDRINUSE)
+		return sharc__fail(EADDRINUSE,
+				   "heap \"%s\" is on a keeper, which this process cannot reach "
+				   "without AF_UNIX; or another user has that keeper's address",
+				   link->config.name);
 	if (error && cmd->flags & SHARC_OPEN_INVITED)
 		strcpy(link->config.name, "by path");
 	return error ? sharc__link_fail(link, error, "open on the module") : 0;

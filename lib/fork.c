@@ -3,9 +3,10 @@
  * fork() gives the child a copy of each reference.  The other threads wait at
  * the gate while the host copies the ledger, and until the memory is copied too.
  * The copies belong to a new session, so if the fork fails, closing it drops them.
+ *
+ * The table of descriptors may be full.  The new session takes the place of the link's
+ * reserve, and the child does the rest, one descriptor at a time, in that of the old link.
  */
-#include <sys/syscall.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "gate.h"
@@ -37,7 +38,8 @@ static void before_fork(void)
 
 		heap->unborn = error ?: fds.fd[0];
 		heap->forking = true;
-		sharc__map_inherit(heap, !error);
+		/* Even after an error, so that nothing else takes the addresses in the child. */
+		sharc__map_inherit(heap, true);
 	}
 	errno = saved;
 }
@@ -56,7 +58,9 @@ static void in_parent(void)
 	for_each_attached(heap) {
 		heap->forking = false;
 		if (heap->unborn >= 0)
-			syscall(SYS_close, heap->unborn);
+			sharc__link_reserve_at(&heap->link, heap->unborn);
+		else
+			sharc__link_reserve(&heap->link);
 		sharc__map_inherit(heap, false);
 		sharc__bias_resume(heap);
 		__atomic_and_fetch(&ledger_of(heap)->pause, ~(u64)SHARC_PAUSE_FORK,
@@ -73,7 +77,6 @@ static int claim(sharc_heap *heap)
 	int error = sharc__link_adopt(&heap->link, heap->unborn) ?:
 			    sharc__link_call(&heap->link, SHARC_OP_CLAIM, &cmd, &fds);
 
-	heap->ledger = NULL;
 	if (!error) {
 		error = sharc__map_ledger(heap, &fds);
 		sharc__descriptors_close(&fds);
@@ -81,9 +84,9 @@ static int claim(sharc_heap *heap)
 	if (error) {
 		sharc__link_call(&heap->link, SHARC_OP_DETACH, &(struct sharc_cmd){ 0 }, NULL);
 		sharc__link_close(&heap->link);
-		sharc__unmap_heap(heap);
 		return error;
 	}
+	sharc__link_reserve(&heap->link);
 	sharc__map_inherit(heap, false);
 	sharc__set_id(heap, cmd.result);
 	if (heap->trace) {
@@ -106,10 +109,13 @@ static void in_child(void)
 			continue;
 		heap->forking = false;
 		sharc__link_disown(&heap->link);
+		heap->ledger = NULL;
 		error = heap->unborn < 0 ? heap->unborn : claim(heap);
+		if (error)
+			sharc__forfeit(heap, error);
 		if (error && error != -EBADF)
-			sharc__log("the child of a fork finds heap \"%s\" closed: %s",
-				   heap->link.config.name, strerrordesc_np(-error));
+			sharc__log(FORFEIT_FORMAT, heap->link.config.name,
+				   sharc__link_cause(error));
 	}
 	unlock_all();
 	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next)

@@ -68,6 +68,7 @@ static void free_heap(sharc_heap *heap)
 	sharc__trace_stop(heap);
 	sharc__forget_debts(heap);
 	sharc__free_classes(heap);
+	sharc__end_forfeit(heap);
 	sharc__free_handle(heap);
 }
 
@@ -78,7 +79,10 @@ static int set_up(sharc_heap *heap, const struct descriptors *fds)
 
 	if (error)
 		return sharc__fail(-error, "cannot map heap \"%s\", which spans %llu GiB: %s",
-				   config->name, config->arena_size >> 30, strerrordesc_np(-error));
+				   config->name, config->arena_size >> 30,
+				   error == -ENOMEM && sharc__address_space_is_limited() ?
+					   LOW_ADDRESS_SPACE :
+					   strerrordesc_np(-error));
 	heap->rc_shift = 64 - config->rc_bits;
 	heap->rc_one = 1ULL << heap->rc_shift;
 	if (is_switched_on("SHARC_TRACE"))
@@ -113,6 +117,8 @@ static int attach(const struct address *address, unsigned int flags,
 	if (!error) {
 		error = set_up(heap, &fds);
 		sharc__descriptors_close(&fds);
+		if (!error && (error = sharc__link_reserve(&heap->link)))
+			sharc__link_fail(&heap->link, error, "reserve a descriptor for fork()");
 		if (error)
 			detach(heap);
 	}

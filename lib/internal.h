@@ -108,6 +108,7 @@ struct sharc_heap {
 	u32 top_class;
 	bool forking;
 	int unborn; /* while @forking: the descriptor of the child's session, or -errno */
+	struct forfeit *forfeit; /* in a child that could not get its references */
 	sharc_class *classes[SHARC_MAX_CLASSES];
 };
 
@@ -341,6 +342,12 @@ hot_inline struct seat *must_seat_in(sharc_heap *heap)
 
 /* fork.c */
 int sharc__watch_forks(void);
+
+/* forfeit.c */
+#define FORFEIT_FORMAT "fork() could not give this process its references in heap \"%s\": %s"
+/* Unmaps the heap, and has every later use of its addresses reported, until the second call. */
+void sharc__forfeit(sharc_heap *heap, int error);
+void sharc__end_forfeit(sharc_heap *heap);
 
 /* event.c */
 /* fork() holds this, so that a child finds the watches whole. */

@@ -9,16 +9,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "link.h"
 #include "report.h"
 
-#define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_CLOEXEC)
-#define PATIENCE_S 5
-#define RETRY_US 1000
 #define KNOCK_MS 1000
 
 static char program[PATH_MAX] = KEEPER_PATH;
@@ -43,31 +39,6 @@ const char *sharc__keeper_program(void)
 	return chosen && *chosen ? chosen : program;
 }
 
-/*
- * How a keeper learns of this process's end.  A pidfd reports an exit.  A closed
- * socket may mean an exec or only a stray close(), so the keeper then tries to
- * seal the canary, which the kernel refuses for as long as it is mapped here.
- */
-static int make_vital_signs(struct link *link, struct descriptors *fds)
-{
-	int canary = memfd_create("sharc-canary", MFD_CLOEXEC | MFD_ALLOW_SEALING), pidfd;
-
-	if (canary < 0)
-		return -errno;
-	fds->fd[fds->count++] = canary;
-	/* Valgrind has no such call.  The other two signs then do, though not as promptly. */
-	pidfd = syscall(SYS_pidfd_open, getpid(), 0);
-	if (pidfd >= 0)
-		fds->fd[fds->count++] = pidfd;
-	else if (errno != ENOSYS)
-		return -errno;
-	link->canary = mmap(NULL, 1, PROT_NONE, MAP_SHARED, canary, 0);
-	if (link->canary != MAP_FAILED)
-		return madvise(link->canary, 1, MADV_DONTFORK) ? -errno : 0;
-	link->canary = NULL;
-	return -errno;
-}
-
 static bool sends_payload(unsigned int op)
 {
 	return op == SHARC_OP_OPEN || op == SHARC_OP_CLASS || op == SHARC_OP_PUBLISH ||
@@ -78,6 +49,7 @@ static int exchange(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 		    const struct descriptors *out, struct descriptors *in)
 {
 	struct wire_header header = { .op = op, .cmd = *cmd };
+	bool greeting = op == SHARC_OP_OPEN || op == WIRE_OP_CANARY;
 	void *data = (void *)(uintptr_t)cmd->data;
 	ssize_t result;
 
@@ -86,33 +58,56 @@ static int exchange(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 	result = sharc__wire_send(link->fd, &header, data, sends_payload(op) ? cmd->size : 0, out,
 				  0);
 	/* A keeper that turns a newcomer away says why, and does not wait to be asked. */
-	if (!result || (op == SHARC_OP_OPEN && (result == -EPIPE || result == -ECONNRESET))) {
+	if (!result || (greeting && (result == -EPIPE || result == -ECONNRESET))) {
 		sharc__wire_linger(link->fd, &link->misses);
+		if (op == SHARC_OP_FORK) {
+			TEMP_FAILURE_RETRY(
+				poll(&(struct pollfd){ .fd = link->fd, .events = POLLIN }, 1, -1));
+			sharc__link_spend_reserve(link);
+		}
 		result = sharc__wire_receive(link->fd, &header, data, cmd->size, in, NULL, 0);
 	}
 	if (result < 0)
 		return result == -EPIPE || result == -ECONNRESET ? -EOWNERDEAD : result;
 	if (!header.error)
 		*cmd = header.cmd;
+	else if (greeting)
+		link->obstacle = header.cmd.result;
 	return header.error;
+}
+
+/* The keeper makes it, since a filter may forbid this process to; see tools/keeper/canary.c. */
+static int map_canary(struct link *link)
+{
+	struct descriptors fds = { 0 };
+	int error = exchange(link, WIRE_OP_CANARY, &(struct sharc_cmd){ 0 },
+			     &(struct descriptors){ 0 }, &fds);
+	void *canary;
+
+	if (error || !fds.count)
+		return !error || error == -ENOTTY ? -EPROTO : error;
+	canary = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fds.fd[0], 0);
+	if (canary != MAP_FAILED)
+		link->canary = canary;
+	if (canary == MAP_FAILED || madvise(canary, 1, MADV_DONTFORK))
+		error = -errno;
+	sharc__descriptors_close(&fds);
+	return error;
 }
 
 static int keeper_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 		       struct descriptors *fds)
 {
-	struct descriptors out = *fds, signs = { 0 };
+	struct descriptors out = *fds;
 	int error = 0, cancel;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+	pthread_mutex_lock(&link->lock);
 	fds->count = 0;
 	if (op == SHARC_OP_CLAIM || (op == SHARC_OP_OPEN && !(cmd->flags & SHARC_OPEN_OBSERVE)))
-		error = make_vital_signs(link, &signs);
-	if (!error) {
-		pthread_mutex_lock(&link->lock);
-		error = exchange(link, op, cmd, signs.count ? &signs : &out, fds);
-		pthread_mutex_unlock(&link->lock);
-	}
-	sharc__descriptors_close(&signs);
+		error = map_canary(link);
+	error = error ?: exchange(link, op, cmd, &out, fds);
+	pthread_mutex_unlock(&link->lock);
 	pthread_setcancelstate(cancel, NULL);
 	return error;
 }
@@ -130,11 +125,21 @@ int sharc__keeper_tell(struct link *link, unsigned int op, const struct sharc_cm
 	return error;
 }
 
+int sharc__unix_socket(int type)
+{
+	int fd = sharc__lift(socket(AF_UNIX, type | SOCK_CLOEXEC, 0));
+
+	/* A filter may give any errno. */
+	if (fd >= 0 || fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM || fd == -ENOBUFS)
+		return fd;
+	return -EAFNOSUPPORT;
+}
+
 /* The limit on time is for a listener that never accepts. */
 static int connect_to(const struct sockaddr_un *address, socklen_t length)
 {
 	struct timeval patience = { .tv_sec = PATIENCE_S }, none = { 0 };
-	int fd = sharc__lift(socket(AF_UNIX, SOCKET_TYPE, 0)), error;
+	int fd = sharc__unix_socket(SOCK_SEQPACKET), error;
 
 	if (fd < 0)
 		return fd;
@@ -173,7 +178,7 @@ int sharc__keeper_connect_path(const char *path)
 /* A socket of another type, listening or not, gives EPROTOTYPE and is not disturbed. */
 static bool is_unbound(const struct sockaddr_un *address)
 {
-	int fd = sharc__lift(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+	int fd = sharc__unix_socket(SOCK_DGRAM);
 	bool unbound;
 
 	if (fd < 0)
@@ -187,7 +192,7 @@ static bool is_unbound(const struct sockaddr_un *address)
 /* A keeper that has yet to notice the death of its last process does so, and unbinds. */
 static void knock(const struct sockaddr_un *address)
 {
-	int fd = sharc__lift(socket(AF_UNIX, SOCKET_TYPE | SOCK_NONBLOCK, 0));
+	int fd = sharc__unix_socket(SOCK_SEQPACKET | SOCK_NONBLOCK);
 
 	if (fd < 0)
 		return;
@@ -215,7 +220,7 @@ int sharc__keeper_bind_path(const char *path)
 
 	if (error)
 		return error;
-	fd = sharc__lift(socket(AF_UNIX, SOCKET_TYPE, 0));
+	fd = sharc__unix_socket(SOCK_SEQPACKET);
 	if (fd < 0)
 		return fd;
 	if (!bind(fd, (struct sockaddr *)&address, sizeof(address)))
@@ -229,7 +234,8 @@ int sharc__keeper_bind_path(const char *path)
 static int make_pair(int ends[2])
 {
 	const int yes = 1;
-	int error = sharc__lift_pair(socketpair(AF_UNIX, SOCKET_TYPE, 0, ends), ends);
+	int error =
+		sharc__lift_pair(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), ends);
 
 	if (!error)
 		setsockopt(ends[1], SOL_SOCKET, SO_PASSCRED, &yes, sizeof(yes));
@@ -262,7 +268,7 @@ static int start_keeper(void)
 	return ends[0];
 }
 
-/* -EADDRINUSE: try again, because one keeper is ending or another got there first. */
+/* -EADDRINUSE: a keeper is ending, or another got there first, or the module has the name. */
 static int try_open(struct link *link, struct sharc_cmd *cmd, struct descriptors *fds)
 {
 	struct sockaddr_un address;
@@ -280,13 +286,32 @@ static int try_open(struct link *link, struct sharc_cmd *cmd, struct descriptors
 	return error == -EOWNERDEAD ? -EADDRINUSE : error;
 }
 
+static int report_obstacle(const struct link *link)
+{
+	const char *cause = "a seccomp filter refuses memfd_create()";
+
+	if (link->obstacle == WIRE_ADDRESS_SPACE)
+		cause = LOW_ADDRESS_SPACE;
+	else if (link->obstacle == WIRE_FILE_SIZE)
+		cause = sharc__link_cause(-EFBIG);
+	return sharc__fail(
+		link->obstacle == WIRE_MEMFD_REFUSED ? EPERM : ENOMEM,
+		"the keeper of heap \"%s\" inherited the restrictions of its starter: %s",
+		link->config.name, cause);
+}
+
 static int keeper_open(struct link *link, struct sharc_cmd *cmd, struct descriptors *fds)
 {
-	time_t deadline = time(NULL) + PATIENCE_S;
-	int error;
+	int error = try_open(link, cmd, fds);
 
-	while ((error = try_open(link, cmd, fds)) == -EADDRINUSE && time(NULL) < deadline)
-		sharc__nap(RETRY_US);
+	if (error == -ENOMEM && link->obstacle)
+		return report_obstacle(link);
+	if (error == -EADDRINUSE)
+		return sharc__fail(
+			EADDRINUSE,
+			"heap \"%s\" is on the module, and this process has no " SHARC_DEVICE
+			" or has SHARC_HOST=keeper; or another user has its keeper's address",
+			link->config.name);
 	if (error == -ENODEV)
 		return sharc__fail(ENODEV, "cannot start the keeper %s", sharc__keeper_program());
 	if (error == -ENOTUNIQ)
@@ -294,7 +319,7 @@ static int keeper_open(struct link *link, struct sharc_cmd *cmd, struct descript
 				   "cannot reach heap \"%s\" by name: uid %u stands for every user "
 				   "that this user namespace does not map",
 				   link->config.name, geteuid());
-	if (error == -EACCES || error == -EADDRINUSE || error == -EPROTOTYPE)
+	if (error == -EACCES || error == -EPROTOTYPE)
 		return sharc__fail(EACCES,
 				   "another user has the address of the keeper of heap \"%s\"",
 				   link->config.name);

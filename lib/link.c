@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -13,6 +14,9 @@
 
 #include "link.h"
 #include "report.h"
+
+#define FIRST_RETRY_US 500
+#define LONGEST_RETRY_US 200000
 
 int sharc__check_name(const char *name, const char *of)
 {
@@ -50,8 +54,36 @@ bool sharc__link_intact(const struct link *link)
 	return sharc__is_still(link->fd, &link->id);
 }
 
+int sharc__link_reserve(struct link *link)
+{
+	int fd;
+
+	if (link->reserve)
+		return 0;
+	fd = sharc__link_intact(link) ? sharc__lift(fcntl(link->fd, F_DUPFD_CLOEXEC, 0)) : -EBADF;
+	link->reserve = MAX(fd, 0);
+	return MIN(fd, 0);
+}
+
+void sharc__link_reserve_at(struct link *link, int fd)
+{
+	if (dup3(link->fd, fd, O_CLOEXEC) == fd)
+		link->reserve = fd;
+	else
+		sharc__close(fd);
+}
+
+void sharc__link_spend_reserve(struct link *link)
+{
+	int fd = __atomic_exchange_n(&link->reserve, 0, __ATOMIC_RELAXED);
+
+	if (fd)
+		sharc__close_if_still(fd, &link->id);
+}
+
 void sharc__link_close(struct link *link)
 {
+	sharc__link_spend_reserve(link);
 	sharc__uring_close(link, false);
 	if (link->broken != EBADF)
 		sharc__close_if_still(link->fd, &link->id);
@@ -121,33 +153,34 @@ int sharc__link_begin(struct link *link, int fd, struct sharc_cmd *cmd, struct d
 	return error;
 }
 
-int(sharc__link_fail)(const struct link *link, int error, const char *what)
+const char *sharc__link_cause(int error)
 {
-	const char *cause;
-
 	switch (-error) {
 	case EOWNERDEAD:
-		cause = "the heap's keeper was killed";
-		break;
+		return "the heap's keeper was killed";
 	case EBADF:
-		cause = "this process has closed the heap's descriptor, or did not inherit the heap";
-		break;
+		return "this process has closed the heap's descriptor, or did not inherit the heap";
 	case EUCLEAN:
-		cause = "the heap is damaged; `sharc check` says where";
-		break;
+		return "the heap is damaged; `sharc check` says where";
 	case EPROTO:
-		cause = "the host is from another version of sharc";
-		break;
+		return "the host is from another version of sharc";
 	case EDQUOT:
-		cause = "the host is at its limit on heaps, processes or descriptors";
-		break;
+		return "the host is at its limit on heaps, processes or descriptors";
 	case ENOMEM:
-		cause = "the heap or the machine is out of memory";
-		break;
+		return "the heap or the machine is out of memory";
+	case EFBIG:
+		return "the limit on file size (ulimit -f) is too low";
+	case EAFNOSUPPORT:
+		return "a seccomp filter or a security module refuses AF_UNIX";
 	default:
-		cause = strerrordesc_np(-error);
+		return strerrordesc_np(-error);
 	}
-	return sharc__fail(-error, "cannot %s (heap \"%s\"): %s", what, link->config.name, cause);
+}
+
+int(sharc__link_fail)(const struct link *link, int error, const char *what)
+{
+	return sharc__fail(-error, "cannot %s (heap \"%s\"): %s", what, link->config.name,
+			   sharc__link_cause(error));
 }
 
 /* Sets *@host to the one that SHARC_HOST names, or to NULL. */
@@ -183,21 +216,15 @@ static int open_on(struct link *link, const struct host *host, unsigned int flag
 	return host->open(link, &(struct sharc_cmd){ .flags = flags }, fds);
 }
 
-/* A keeper that has the name comes first, so loading the module never gives it a second heap. */
-static int open_by_name(struct link *link, const char *name, unsigned int flags,
-			struct descriptors *fds)
+/*
+ * Whichever host has a name holds the name's address, so the other cannot create it; see
+ * kmod/address.c.  -EADDRINUSE says that it is held by something that did not answer.
+ */
+static int open_on_either(struct link *link, unsigned int flags, struct descriptors *fds)
 {
 	unsigned int creating = SHARC_OPEN_CREATE | SHARC_OPEN_EXCL;
-	const struct host *host;
-	int error = sharc__check_name(name, "a heap") ?: chosen_host(&host);
+	int error;
 
-	if (error)
-		return error;
-	if (strchr(name, '/'))
-		return sharc__fail(EILSEQ, "the name of a heap cannot contain '/': \"%s\"", name);
-	strcpy(link->config.name, name);
-	if (host)
-		return open_on(link, host, flags, fds);
 	if (access(SHARC_DEVICE, F_OK))
 		return open_on(link, &sharc__keeper, flags, fds);
 
@@ -206,9 +233,32 @@ static int open_by_name(struct link *link, const char *name, unsigned int flags,
 			(flags & creating) == creating ? flags & ~SHARC_OPEN_CREATE :
 							 flags & ~creating,
 			fds);
-	if (error == -ENOENT)
-		error = open_on(link, &sharc__device, flags, fds);
+	if (error == -ENOENT || error == -EAFNOSUPPORT)
+		error = open_on(link, &sharc__device, flags | SHARC_OPEN_YIELD, fds);
 	return error == -ENODEV ? open_on(link, &sharc__keeper, flags, fds) : error;
+}
+
+static int open_by_name(struct link *link, const char *name, unsigned int flags,
+			struct descriptors *fds)
+{
+	time_t deadline = time(NULL) + PATIENCE_S;
+	const struct host *host;
+	int error = sharc__check_name(name, "a heap") ?: chosen_host(&host);
+
+	if (error)
+		return error;
+	if (strchr(name, '/'))
+		return sharc__fail(EILSEQ, "the name of a heap cannot contain '/': \"%s\"", name);
+	strcpy(link->config.name, name);
+	/* The holder of the address may be only starting, or ending. */
+	for (unsigned int delay = FIRST_RETRY_US;; delay = MIN(2 * delay, LONGEST_RETRY_US)) {
+		error = host ? open_on(link, host, flags, fds) : open_on_either(link, flags, fds);
+		if (error != -EADDRINUSE)
+			return error;
+		if (time(NULL) >= deadline)
+			return -(errno = EACCES);
+		sharc__nap(delay);
+	}
 }
 
 static int open_invited(struct link *link, const struct host *host, int fd, unsigned int flags,
@@ -257,7 +307,7 @@ static int open_by_path(struct link *link, const char *path, unsigned int flags,
 		return sharc__fail(EINVAL, "%s is not the path of a heap", path);
 	if (error)
 		sharc__fail(-error, "cannot open the heap at %s: %s", path,
-			    strerrordesc_np(-error));
+			    sharc__link_cause(error));
 	return error;
 }
 

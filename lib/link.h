@@ -16,6 +16,9 @@
 
 #pragma GCC visibility push(hidden)
 
+/* How long an open waits for a keeper. */
+#define PATIENCE_S 5
+
 struct link;
 
 struct host {
@@ -36,15 +39,17 @@ extern const struct host sharc__device, sharc__keeper;
 struct link {
 	const struct host *host;
 	int fd;
+	int reserve; /* a copy of @fd, whose place the session of a fork takes; or 0 */
 	int broken; /* the errno of every later call, once the host or @fd is gone */
 	uint64_t token;
-	struct file_id id; /* of @fd */
+	struct file_id id; /* of @fd and @reserve */
 	pthread_mutex_t lock; /* one request at a time, on a socket or an io_uring */
 	bool unbatched; /* by SHARC_TRANSPORT, as @use_uring is */
 	bool use_uring;
 	struct io_uring *uring; /* module: under @lock */
 	unsigned int misses; /* keeper: under @lock */
 	void *canary; /* keeper: see keeper.c */
+	enum wire_obstacle obstacle; /* keeper: to the open */
 	struct sharc_open config;
 };
 
@@ -69,12 +74,19 @@ int sharc__link_adopt(struct link *link, int fd);
  */
 int sharc__link_begin(struct link *link, int fd, struct sharc_cmd *cmd, struct descriptors *fds);
 bool sharc__link_intact(const struct link *link);
+/* Keeps a place in the table of descriptors.  The second form closes @fd, and keeps its place. */
+int sharc__link_reserve(struct link *link);
+void sharc__link_reserve_at(struct link *link, int fd);
+/* Frees that place.  The host calls it at the last moment, since another thread may take it. */
+void sharc__link_spend_reserve(struct link *link);
 void sharc__link_close(struct link *link);
 /* The same, in a child that has a copy of its parent's link. */
 void sharc__link_disown(struct link *link);
 /* Repeats a command until it is done.  Leaves errno and sharc_error() alone. */
 int sharc__link_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 		     struct descriptors *fds);
+const char *sharc__link_cause(int error);
+#define LOW_ADDRESS_SPACE "the limit on address space (ulimit -v) is too low"
 /* Reports that "cannot @what", with the cause that @error stands for. */
 int sharc__link_fail(const struct link *link, int error, const char *what);
 #define sharc__link_fail(...) surely_negative((sharc__link_fail)(__VA_ARGS__))
@@ -92,6 +104,8 @@ void sharc__uring_close(struct link *link, bool inherited);
 const char *sharc__keeper_program(void);
 /* Sends a command that has no payload, and does not wait for it. */
 int sharc__keeper_tell(struct link *link, unsigned int op, const struct sharc_cmd *cmd);
+/* Gives -EAFNOSUPPORT if this process may have none. */
+int sharc__unix_socket(int type);
 /* A socket that is connected or bound to @path, or -errno. */
 int sharc__keeper_connect_path(const char *path);
 int sharc__keeper_bind_path(const char *path);

@@ -33,13 +33,14 @@ static void set_regions(const sharc_heap *heap, sharc_heap *value)
 		sharc__regions.table[((uintptr_t)heap->base + at) >> REGION_SHIFT] = value;
 }
 
-/* A keeper gives a descriptor for each part; the module takes an offset. */
+/* A keeper gives a descriptor for each part, the last part first; the module takes an offset. */
 static void *map_part(const sharc_heap *heap, const struct descriptors *fds, u64 part, void *at,
 		      size_t size)
 {
 	int protection = part == SHARC_MAP_TABLES ? PROT_READ : PROT_READ | PROT_WRITE;
 	void *start = mmap(at, size, protection, MAP_SHARED | MAP_NORESERVE | (at ? MAP_FIXED : 0),
-			   fds->count ? fds->fd[part / SHARC_MAP_TABLES] : heap->link.fd,
+			   fds->count ? fds->fd[(SHARC_MAP_LEDGER - part) / SHARC_MAP_TABLES] :
+					heap->link.fd,
 			   fds->count ? 0 : part);
 
 	if (start == MAP_FAILED)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,8 +22,9 @@ int sharc_invite(sharc_heap *heap)
 }
 
 /*
- * Keeps a rival from removing the file that replaces a stale one.  The lock is an abstract
- * address, which leaves no file and ends with its holder.  Gives its descriptor, or -errno.
+ * Keeps a rival from removing the file that replaces a stale socket, or a socket that is half
+ * bound.  The lock is an abstract address, which leaves no file and ends with its holder.
+ * Gives its descriptor, or -errno.
  */
 static int lock_path(const char *path)
 {
@@ -38,7 +40,7 @@ static int lock_path(const char *path)
 	snprintf(name, sizeof(name), "%ju/%ju/%s", (uintmax_t)directory.st_dev,
 		 (uintmax_t)directory.st_ino, basename(strcpy(copy, path)));
 	length = sharc__wire_address(&address, name);
-	fd = sharc__lift(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+	fd = sharc__unix_socket(SOCK_DGRAM);
 	if (fd < 0)
 		return fd;
 	if (!bind(fd, (struct sockaddr *)&address, length))
@@ -48,22 +50,37 @@ static int lock_path(const char *path)
 	return error;
 }
 
-/* A socket that has been closed, or the secret of a heap that has ended. */
-static bool is_stale(const char *path)
+static bool is_socket(const char *path)
+{
+	struct stat file;
+
+	return !lstat(path, &file) && S_ISSOCK(file.st_mode);
+}
+
+/* Removes the secret of a heap that has ended.  The file is its own lock against rivals. */
+static void remove_stale_secret(const char *path)
 {
 	struct link probe = { 0 };
-	struct stat file;
-	int error;
+	struct stat file, now;
+	int fd;
 
-	if (lstat(path, &file) || S_ISLNK(file.st_mode))
-		return false;
-	if (S_ISSOCK(file.st_mode))
-		return sharc__keeper_path_is_stale(path);
-	error = sharc__link_open(&probe, &(struct address){ .path = path }, SHARC_OPEN_OBSERVE,
-				 NULL);
-	if (!error)
-		sharc__link_close(&probe);
-	return error == -ENOENT;
+	if (lstat(path, &file) || !S_ISREG(file.st_mode) ||
+	    file.st_size != sizeof(struct heap_file))
+		return;
+	fd = sharc__lift(open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC));
+	if (fd < 0)
+		return;
+	if (!flock(fd, LOCK_EX | LOCK_NB) && !fstat(fd, &file) && !lstat(path, &now) &&
+	    file.st_dev == now.st_dev && file.st_ino == now.st_ino) {
+		int error = sharc__link_open(&probe, &(struct address){ .path = path },
+					     SHARC_OPEN_OBSERVE, NULL);
+
+		if (!error)
+			sharc__link_close(&probe);
+		else if (error == -ENOENT)
+			unlink(path);
+	}
+	close(fd);
 }
 
 /* The file is of no use until it has its permissions: it is empty, or nobody listens. */
@@ -77,17 +94,18 @@ static int fill(sharc_heap *heap, int fd, const char *path, gid_t group)
 	if (lchown(path, -1, group) || chmod(path, group == SHARC_NO_GROUP ? 0600 : 0660))
 		return -errno;
 	error = sharc__link_call(&heap->link, SHARC_OP_EXPOSE, &cmd, &listener);
-	if (!error && cmd.size && write(fd, &file, sizeof(file)) != sizeof(file))
-		return -ENOSPC;
-	return error;
+	if (error || !cmd.size)
+		return error;
+	if (!sharc__file_may_have(sizeof(file)))
+		return -EFBIG;
+	return write(fd, &file, sizeof(file)) == sizeof(file) ? 0 : -ENOSPC;
 }
 
 static int make_file(sharc_heap *heap, const char *path, gid_t group)
 {
 	int fd, error;
 
-	if (is_stale(path))
-		unlink(path);
+	remove_stale_secret(path);
 	if (heap->link.host == &sharc__keeper)
 		fd = sharc__keeper_bind_path(path);
 	else
@@ -101,9 +119,22 @@ static int make_file(sharc_heap *heap, const char *path, gid_t group)
 	return error;
 }
 
+static int make_file_among_sockets(sharc_heap *heap, const char *path, gid_t group)
+{
+	int lock = lock_path(path), error;
+
+	if (lock < 0)
+		return lock;
+	if (is_socket(path) && sharc__keeper_path_is_stale(path))
+		unlink(path);
+	error = make_file(heap, path, group);
+	close(lock);
+	return error;
+}
+
 int sharc_expose(sharc_heap *heap, const char *path, gid_t group)
 {
-	int lock, error, cancel;
+	int error, cancel;
 
 	if (!is_attached(heap))
 		return sharc__link_fail(&heap->link, -EBADF, "expose");
@@ -111,16 +142,16 @@ int sharc_expose(sharc_heap *heap, const char *path, gid_t group)
 		return sharc__fail(path ? ENAMETOOLONG : EINVAL,
 				   "a heap's path has 1 to 107 bytes");
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
-	/* The child of a fork would keep the sockets bound. */
+	/* The child of a fork would keep the locks, and the sockets bound. */
 	pthread_mutex_lock(&sharc__lock);
-	lock = lock_path(path);
-	error = lock < 0 ? lock : make_file(heap, path, group);
-	if (lock >= 0)
-		close(lock);
+	if (heap->link.host == &sharc__keeper || is_socket(path))
+		error = make_file_among_sockets(heap, path, group);
+	else
+		error = make_file(heap, path, group);
 	pthread_mutex_unlock(&sharc__lock);
 	pthread_setcancelstate(cancel, NULL);
 	if (error)
 		sharc__fail(-error, "cannot expose the heap at %s: %s", path,
-			    strerrordesc_np(-error));
+			    sharc__link_cause(error));
 	return error;
 }

@@ -32,7 +32,7 @@ void sharc__trace_start(sharc_heap *heap)
 	snprintf(name, sizeof(name), TRACE_FILE_NAME, heap->link.config.identity);
 	heap->trace_fd = sharc__lift(memfd_create(name, MFD_CLOEXEC));
 	if (heap->trace_fd >= 0 && sharc__identify(heap->trace_fd, &heap->trace_id) &&
-	    !ftruncate(heap->trace_fd, file_size(heap)))
+	    sharc__file_may_have(file_size(heap)) && !ftruncate(heap->trace_fd, file_size(heap)))
 		mapped = mmap(NULL, file_size(heap), PROT_READ | PROT_WRITE,
 			      MAP_SHARED | MAP_NORESERVE, heap->trace_fd, 0);
 	if (mapped != MAP_FAILED) {
@@ -40,7 +40,10 @@ void sharc__trace_start(sharc_heap *heap)
 		heap->trace = mapped;
 		return;
 	}
-	sharc__log("SHARC_TRACE is off: %s", strerrordesc_np(errno));
+	if (errno == ENOMEM && sharc__address_space_is_limited())
+		sharc__log("SHARC_TRACE is off: " LOW_ADDRESS_SPACE);
+	else
+		sharc__log("SHARC_TRACE is off: %s", sharc__link_cause(-errno));
 	if (heap->trace_fd >= 0)
 		close(heap->trace_fd);
 }

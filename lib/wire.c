@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* Packets and addresses of keepers, for both ends. */
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
+
+#include <core/address.h>
 
 #include "wire.h"
 
@@ -107,17 +109,18 @@ void sharc__wire_linger(int fd, unsigned int *misses)
 	*misses = 0;
 }
 
-/* A name can be longer than an address, so the address has its 128-bit FNV-1a hash. */
 socklen_t sharc__wire_address(struct sockaddr_un *address, const char *name)
 {
-	__uint128_t hash = (__uint128_t)0x6c62272e07bb0142 << 64 | 0x62b821756295c58d;
-
-	while (*name)
-		hash = (hash ^ (unsigned char)*name++) * ((__uint128_t)1 << 88 | 0x13b);
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	return offsetof(struct sockaddr_un, sun_path) + 1 +
-	       sprintf(address->sun_path + 1, "sharc/%u/%016" PRIx64 "%016" PRIx64, geteuid(),
-		       (uint64_t)(hash >> 64), (uint64_t)hash);
+	return offsetof(struct sockaddr_un, sun_path) +
+	       name_address(address->sun_path, geteuid(), name);
+}
+
+bool sharc__address_space_is_limited(void)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY;
 }
 
 /* The sum of the last numbers of the lines of a file, or -errno. */

@@ -4,6 +4,7 @@
  * the payload, and each request but SHARC_OP_JOIN may have a reply.  What the
  * module passes as a descriptor's number or an mmap offset goes as SCM_RIGHTS.
  * SHARC_OP_NOTIFY takes a socket, because a write to an eventfd can be made to block.
+ * The reply to OPEN has the ledger, the tables and the arena, and that to CLAIM the ledger.
  */
 #ifndef SHARC_WIRE_H
 #define SHARC_WIRE_H
@@ -21,6 +22,20 @@ struct wire_header {
 	uint32_t op;
 	int32_t error; /* in a request: 0 or WIRE_NO_REPLY */
 	struct sharc_cmd cmd;
+};
+
+/*
+ * Comes before a client's OPEN or CLAIM.  The reply has a file, which the client maps shared
+ * and keeps from its children.  The keeper takes the end of that mapping for the client's.
+ */
+#define WIRE_OP_CANARY 0x100
+
+/* In cmd.result of a reply with -ENOMEM: why the keeper could not make a file. */
+enum wire_obstacle {
+	WIRE_MEMORY,
+	WIRE_ADDRESS_SPACE,
+	WIRE_FILE_SIZE,
+	WIRE_MEMFD_REFUSED,
 };
 
 #define WIRE_NO_REPLY 1
@@ -56,6 +71,7 @@ ssize_t sharc__wire_receive(int socket, struct wire_header *header, void *data, 
 void sharc__wire_linger(int fd, unsigned int *misses);
 /* The abstract address of this user's keeper for the heap @name. */
 socklen_t sharc__wire_address(struct sockaddr_un *address, const char *name);
+bool sharc__address_space_is_limited(void);
 /* Whether this process's uid is the one that its user namespace shows for every unmapped user. */
 bool sharc__wire_uid_is_ambiguous(void);
 /* 0 if the other end is this user's; -EACCES if it is not; -ENOTUNIQ if there is no telling. */

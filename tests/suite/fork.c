@@ -5,7 +5,6 @@
 #include <seccomp.h>
 #include <spawn.h>
 #include <stdatomic.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "suite.h"
@@ -212,38 +211,6 @@ TEST(fork_that_fails_leaves_no_copy)
 		_exit(0);
 	}
 	child_join(&child);
-	sharc_release(node);
-}
-
-static unsigned int warnings;
-
-static void count_warning(const char *message)
-{
-	warnings++;
-}
-
-TEST(fork_that_cannot_copy_closes_the_heap_in_the_child, .once = true)
-{
-	struct node *node = new_node(heap);
-	struct rlimit files;
-	int status;
-	pid_t pid;
-
-	assert_null(sharc_set_log_handler(count_warning));
-	assert_return_code(getrlimit(RLIMIT_NOFILE, &files), errno);
-	assert_return_code(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 3, files.rlim_max }), errno);
-	pid = fork();
-	assert_return_code(setrlimit(RLIMIT_NOFILE, &files), errno);
-	if (!pid) {
-		assert_null(sharc_heap_of(node));
-		assert_int_not_equal(warnings, 0);
-		sharc_release(new_node(open_heap(suite.name, 0)));
-		_exit(0);
-	}
-	assert_int_equal(waitpid(pid, &status, 0), pid);
-	assert_int_equal(status, 0);
-	assert_int_equal(synced_stats(heap).processes, 1);
-	assert_count(node, 1);
 	sharc_release(node);
 }
 

@@ -2,7 +2,6 @@
 /* The keeper leaves nothing behind, takes nothing from its starter, and may be killed. */
 #include <fcntl.h>
 #include <pty.h>
-#include <seccomp.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -131,24 +130,6 @@ KEEPER_TEST(keeper_that_cannot_start_is_an_error)
 	}
 	setenv("SHARC_KEEPER", built("lib/sharc/sharc-keeper"), 1);
 	assert_host_works(open_heap(suite.name, SHARC_CREATE));
-}
-
-/* As under Valgrind. */
-TEST(keeper_sees_a_death_without_a_pidfd, .host = "keeper", .once = true)
-{
-	scmp_filter_ctx filter = must(seccomp_init(SCMP_ACT_ALLOW));
-	struct child child;
-
-	assert_ok(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(pidfd_open), 0));
-	assert_ok(seccomp_load(filter));
-	seccomp_release(filter);
-	if (in_child(&child)) {
-		new_node(heap);
-		post_and_pause(&child);
-	}
-	await(&child);
-	assert_objects(heap, 1);
-	child_kill(&child);
 }
 
 /* Leaves the keeper no descriptor to spare, and gives its old limit. */

@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <liburing.h>
 #include <sched.h>
+#include <seccomp.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -69,6 +70,15 @@ void hide_other_keepers(void)
 {
 	if (!strcmp(suite.host, "keeper"))
 		enter_namespaces(CLONE_NEWNET);
+}
+
+void refuse_call(int call, int error)
+{
+	scmp_filter_ctx filter = must(seccomp_init(SCMP_ACT_ALLOW));
+
+	assert_ok(seccomp_rule_add(filter, SCMP_ACT_ERRNO(error), call, 0));
+	assert_ok(seccomp_load(filter));
+	seccomp_release(filter);
 }
 
 void become_another_user(void)

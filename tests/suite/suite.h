@@ -194,6 +194,8 @@ bool has_io_uring(void);
 void enter_namespaces(int flags);
 /* Hides the keepers of other tests and programs.  Needs has_namespaces(). */
 void hide_other_keepers(void);
+/* Makes a system call fail with @error from now on, here and in every new process. */
+void refuse_call(int call, int error);
 /* Needs has_root(). */
 void become_another_user(void);
 

@@ -37,20 +37,36 @@ static int find_heap(struct call *call, const struct sharc_open *open, u32 flags
 	return flags & SHARC_OPEN_EXCL ? -EEXIST : 0;
 }
 
+int call_give_canary(struct call *call)
+{
+	struct session *session = call->session;
+	int fd;
+
+	if (session->role == OBSERVER || session->role == CLIENT || session->canary.fd >= 0)
+		return -EINVAL;
+	fd = canary_make(&session->canary);
+	if (fd < 0)
+		return fd;
+	session->pid = MAX(call->sender, 0);
+	keeper.awaiting |= session->role == FIRST;
+	call->given = fd;
+	call->out = (struct descriptors){ 1, { fd } };
+	return 0;
+}
+
+/* A fork's child has the tables and the arena already, and may have room for one descriptor. */
 static int admit(struct call *call)
 {
-	struct process *process = call->session->process;
-	int error = process_identify(process, &call->in, call->sender, call->header.cmd.object);
+	struct session *session = call->session;
+	struct process *process = session->process;
 
-	if (error) {
-		process_end(process);
-		return error;
-	}
-	call->session->role = CLIENT;
+	process_identify(process, call->header.cmd.object);
 	call->header.cmd.result = process->client.id;
 	call->out = (struct descriptors){
-		3, { keeper.heap.arena->fd, keeper.tables->fd, process->client.ledger->fd }
+		session->role == UNBORN ? 1 : 3,
+		{ process->client.ledger->fd, keeper.tables->fd, keeper.heap.arena->fd },
 	};
+	session->role = CLIENT;
 	return 0;
 }
 
@@ -59,8 +75,11 @@ static int op_open(struct call *call)
 	struct sharc_open *open = call->payload;
 	const struct sharc_cmd *cmd = &call->header.cmd;
 	struct session *session = call->session;
-	int error = heap_check_open(cmd, open) ?: find_heap(call, open, cmd->flags);
+	int error;
 
+	if (!(cmd->flags & SHARC_OPEN_OBSERVE) && session->canary.fd < 0)
+		return -EINVAL;
+	error = heap_check_open(cmd, open) ?: find_heap(call, open, cmd->flags);
 	if (error)
 		return error;
 	if (cmd->flags & SHARC_OPEN_OBSERVE)
@@ -92,7 +111,7 @@ static int op_fork(struct call *call)
 	struct session *child = add_pair(call, UNBORN);
 
 	if (!child)
-		return -ENOMEM;
+		return errno == EMFILE ? -EDQUOT : -ENOMEM;
 	child->may_unlink = call->session->may_unlink;
 	return process_fork(call->session->process, child);
 }
@@ -161,7 +180,7 @@ int call_run(struct call *call, const struct command *command)
 	if (op == SHARC_OP_OPEN)
 		return op_open(call);
 	if (op == SHARC_OP_CLAIM && session->role == UNBORN && session->process)
-		return admit(call);
+		return session->canary.fd < 0 ? -EINVAL : admit(call);
 	if (session->role != OBSERVER && session->role != CLIENT)
 		return -EINVAL;
 	/* After waitpid(), a caller expects the answer to show the death. */

@@ -13,13 +13,22 @@
 
 #define FIXED_SIZE (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 
+int make_memfd(const char *name)
+{
+	int fd = memfd_create(name, MFD_ALLOW_SEALING);
+
+	if (fd < 0 && errno != EMFILE && errno != ENFILE && errno != ENOMEM)
+		keeper.obstacle = WIRE_MEMFD_REFUSED;
+	return fd;
+}
+
 static struct host_file *create(const char *name, u64 size, u64 mapped_size, int seals)
 {
 	struct host_file *file = malloc(sizeof(*file));
 
 	if (!file)
 		return NULL;
-	file->fd = memfd_create(name, MFD_ALLOW_SEALING);
+	file->fd = make_memfd(name);
 	file->mapped_size = mapped_size;
 	file->mapped = MAP_FAILED;
 	if (file->fd >= 0 && !ftruncate(file->fd, size))
@@ -28,6 +37,10 @@ static struct host_file *create(const char *name, u64 size, u64 mapped_size, int
 	if (file->mapped != MAP_FAILED && !madvise(file->mapped, mapped_size, MADV_DONTDUMP) &&
 	    !fcntl(file->fd, F_ADD_SEALS, seals))
 		return file;
+	if (errno == EFBIG)
+		keeper.obstacle = WIRE_FILE_SIZE;
+	else if (errno == ENOMEM && sharc__address_space_is_limited())
+		keeper.obstacle = WIRE_ADDRESS_SPACE;
 	host_file_destroy(file);
 	return NULL;
 }

@@ -26,11 +26,21 @@ enum role {
 	CLIENT,
 };
 
+struct canary {
+	int fd;
+	int watch; /* of inotify, or -1 */
+};
+
+#define NO_CANARY ((struct canary){ -1, -1 })
+
 struct session {
 	struct source source;
 	enum role role;
 	bool may_unlink; /* it, or the parent of its fork, created the heap or came by name */
 	struct process *process;
+	/* Of whoever asked for the canary, until it is admitted. */
+	struct canary canary;
+	pid_t pid;
 };
 
 /* A command, with the descriptors that came and those that go back. */
@@ -49,7 +59,7 @@ struct process {
 	struct client client;
 	struct session *session; /* NULL once its socket is closed */
 	struct source pidfd;
-	int canary;
+	struct canary canary;
 	int bell; /* a socket that gets a byte when there are notices; or -1 */
 	pid_t pid;
 	char comm[HOST_COMM_SIZE];
@@ -67,6 +77,8 @@ extern struct keeper {
 	struct heap heap;
 	struct host_file *tables;
 	bool created;
+	bool awaiting; /* its first client has a canary, and has yet to open */
+	enum wire_obstacle obstacle; /* during the current command */
 	unsigned int living;
 	struct source listener; /* for the name; fd is -1 once that is unlinked */
 	u64 work_at;
@@ -98,18 +110,31 @@ void stop_listening(void);
 void serve_invitation(struct source *source);
 
 /* command.c */
+int call_give_canary(struct call *call);
 int call_run(struct call *call, const struct command *command);
+
+/* host.c */
+/* As memfd_create(), and notes a refusal in keeper.obstacle. */
+int make_memfd(const char *name);
+
+/* canary.c */
+/* Gives the descriptor for the process to map, or -errno. */
+int canary_make(struct canary *canary);
+/* Must not be asked before the process has mapped it. */
+bool canary_is_dead(const struct canary *canary);
+void canary_free(struct canary *canary);
 
 /* process.c */
 int process_attach(struct session *session);
 int process_fork(struct process *parent, struct session *child);
-/* Takes the canary, and the pidfd if there is one, out of @fds. */
-int process_identify(struct process *process, struct descriptors *fds, pid_t pid, u32 own_pid);
+/* Takes the canary out of the process's session. */
+void process_identify(struct process *process, u32 own_pid);
 void process_end(struct process *process);
 void process_hung_up(struct process *process);
+void process_canary_closed(int watch);
 /* Finds deaths that the loop has not seen yet; with @all, even past a process that lives. */
 void process_poll(bool all);
-/* Looks again at those that closed their socket and lived on. */
+/* Looks again at those whose end nothing else might report. */
 void process_probe(void);
 
 #endif

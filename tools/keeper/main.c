@@ -39,8 +39,9 @@ void source_close(struct source *source)
 
 bool keeper_is_over(void)
 {
-	if (keeper.living || (keeper.heap.config.flags & SHARC_OPEN_PERSIST && keeper.created &&
-			      keeper.listener.fd >= 0))
+	if (keeper.living || keeper.awaiting ||
+	    (keeper.heap.config.flags & SHARC_OPEN_PERSIST && keeper.created &&
+	     keeper.listener.fd >= 0))
 		return false;
 	stop_listening();
 	return true;

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * Attached processes, and learning of their end.  A pidfd reports an exit.  A
- * closed socket may be an exec or a stray close(); the canary tells them apart,
- * because it cannot be sealed while the process that mapped it has its memory.
+ * Attached processes, and learning of their end.  Only the canary or a pidfd proves it: a
+ * socket may be closed by a process that lives on, or be kept open by a child of _Fork().
  */
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "keeper.h"
@@ -35,7 +35,8 @@ static int add(struct session *session, struct process *parent)
 		free(process);
 		return error;
 	}
-	process->pidfd.fd = process->canary = process->bell = -1;
+	process->pidfd.fd = process->bell = -1;
+	process->canary = NO_CANARY;
 	process->session = session;
 	session->process = process;
 	keeper.living++;
@@ -88,17 +89,26 @@ static void read_comm(struct process *process)
 	}
 }
 
-int process_identify(struct process *process, struct descriptors *fds, pid_t pid, u32 own_pid)
+/*
+ * Another process can hold on to the memory of one that has exited, by reading /proc say, so
+ * the pidfd is sometimes the earlier sign.  It is done without if the pid cannot be seen from
+ * here, or a filter refuses it.  A pid that has been reused belonged to one that has ended.
+ */
+void process_identify(struct process *process, u32 own_pid)
 {
-	if (fds->count != 1 && fds->count != 2)
-		return -EINVAL;
-	process->canary = fds->fd[0];
-	process->pidfd = (struct source){ fds->count > 1 ? fds->fd[1] : -1, .ready = exited };
-	fds->count = 0;
-	process->pid = pid;
+	struct session *session = process->session;
+
+	process->canary = session->canary;
+	session->canary = NO_CANARY;
+	process->pid = session->pid;
 	process->client.pid = own_pid;
 	read_comm(process);
-	return process->pidfd.fd < 0 ? 0 : source_add(&process->pidfd);
+	process->pidfd =
+		(struct source){ syscall(SYS_pidfd_open, process->pid, 0), .ready = exited };
+	if (process->pidfd.fd >= 0 && source_add(&process->pidfd))
+		source_close(&process->pidfd);
+	if (process->canary.watch < 0)
+		keeper.probe_at = host_now();
 }
 
 static bool is_readable(int fd, short events)
@@ -108,10 +118,9 @@ static bool is_readable(int fd, short events)
 
 static bool is_over(const struct process *process)
 {
-	if (process->canary < 0)
+	if (process->canary.fd < 0)
 		return !process->session || is_readable(process->session->source.fd, 0);
-	return !fcntl(process->canary, F_ADD_SEALS, F_SEAL_WRITE) ||
-	       is_readable(process->pidfd.fd, POLLIN);
+	return canary_is_dead(&process->canary) || is_readable(process->pidfd.fd, POLLIN);
 }
 
 static void probe(struct process *process)
@@ -128,13 +137,25 @@ void process_hung_up(struct process *process)
 	probe(process);
 }
 
+void process_canary_closed(int watch)
+{
+	struct process *process;
+
+	for_each_living(process) {
+		if (process->canary.watch == watch) {
+			process->canary.watch = -1;
+			return probe(process);
+		}
+	}
+}
+
 void process_probe(void)
 {
 	struct process *process;
 
 	keeper.probe_at = U64_MAX;
 	for_each_living(process)
-		if (!process->session)
+		if (!process->session || (process->canary.fd >= 0 && process->canary.watch < 0))
 			probe(process);
 }
 
@@ -173,8 +194,7 @@ void host_client_gone(struct client *client)
 {
 	struct process *process = process_of(client);
 
-	if (process->canary >= 0)
-		close(process->canary);
+	canary_free(&process->canary);
 	if (process->bell >= 0)
 		close(process->bell);
 	free(process);

@@ -29,6 +29,7 @@ struct session *session_add(int fd, enum role role)
 			.source = { fd, .ready = role == INVITATION ? serve_invitation : serve },
 			.role = role,
 			.may_unlink = role == FIRST || role == BY_NAME,
+			.canary = NO_CANARY,
 		};
 		if (!source_add(&session->source))
 			return session;
@@ -41,6 +42,7 @@ struct session *session_add(int fd, enum role role)
 void session_close(struct session *session)
 {
 	source_close(&session->source);
+	canary_free(&session->canary);
 	if (session->process)
 		process_hung_up(session->process);
 	free(session);
@@ -67,18 +69,32 @@ static void reply(struct call *call, size_t size)
 }
 
 /* @size is that of the payload, or -EMFILE. */
+static int run(struct call *call, const struct command *command, ssize_t size)
+{
+	const struct sharc_cmd *cmd = &call->header.cmd;
+	int error;
+
+	if (call->header.op == WIRE_OP_CANARY)
+		return call_give_canary(call);
+	error = command ? command_check(command, cmd) : -ENOTTY;
+	if (!error && size != (command->traits & COMMAND_IN ? cmd->size : 0))
+		error = size == -EMFILE ? -EDQUOT : -EINVAL;
+	return error ?: call_run(call, command);
+}
+
 static void answer(struct call *call, ssize_t size)
 {
 	const struct command *command = command_find(call->header.op);
 	struct wire_header *header = &call->header;
-	int error = command ? command_check(command, &header->cmd) : -ENOTTY;
 	bool silent = header->error == WIRE_NO_REPLY;
+	bool has_payload = command && command->traits & COMMAND_OUT;
 
-	if (!error && size != (command->traits & COMMAND_IN ? header->cmd.size : 0))
-		error = size == -EMFILE ? -EDQUOT : -EINVAL;
-	header->error = error ?: call_run(call, command);
+	keeper.obstacle = WIRE_MEMORY;
+	header->error = run(call, command, size);
+	if (header->error)
+		header->cmd.result = keeper.obstacle;
 	if (!call->hang_up && !silent)
-		reply(call, !header->error && command->traits & COMMAND_OUT ? header->cmd.size : 0);
+		reply(call, !header->error && has_payload ? header->cmd.size : 0);
 }
 
 bool session_has_ended(const struct session *session)
@@ -93,6 +109,8 @@ static void serve(struct source *source)
 	ssize_t size = sharc__wire_receive(source->fd, &call.header, payload, sizeof(payload),
 					   &call.in, &call.sender, MSG_DONTWAIT);
 
+	if (session->role == FIRST && size != -EAGAIN)
+		keeper.awaiting = false;
 	if (size >= 0 || size == -EMFILE)
 		answer(&call, size);
 	else if (size != -EAGAIN)

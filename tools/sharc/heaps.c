@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The commands that the library has a call for: ls, rm, check and dump. */
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -85,6 +86,8 @@ int command_dump(char **arguments)
 		check(sharc__link_dump(link, STDOUT_FILENO));
 		return 0;
 	}
+	/* Under ulimit -f, a write is to fail and say so. */
+	signal(SIGXFSZ, SIG_IGN);
 	dump = fdopen(memfd_create("dump", MFD_CLOEXEC), "r");
 	if (!dump)
 		die(1, "cannot make a file for the dump: %s", g_strerror(errno));

@@ -67,9 +67,10 @@ struct sharc_stats {
  * bad name; -EINVAL for bad flags or options; -EPROTO if the host is from
  * another version of sharc; -ENODEV if the chosen host is not there; -EACCES
  * if the device or the keeper's address belongs to someone else, or might, as
- * in a user namespace that does not map the caller; -EDQUOT at a limit on heaps
- * or processes; -E2BIG if @options sets a member that this version of the
- * library does not have.
+ * in a user namespace that does not map the caller, or if the name is on a host
+ * that this process cannot reach; -EDQUOT at a limit on heaps or processes;
+ * -ENOMEM, also under a low limit on address space or file size; -E2BIG if
+ * @options sets a member that this version of the library does not have.
  */
 SHARC_API int sharc_open(const char *name, unsigned int flags, const struct sharc_options *options,
 			 sharc_heap **heap);
