@@ -95,6 +95,9 @@ TEST(descriptor_that_was_closed_is_told_from_that_of_a_later_heap, .once = true,
 	closefrom(STDERR_FILENO + 1);
 	heap = open_heap(NULL, 0);
 	sharc_close(earlier);
+	/* The link, and its reserve. */
+	for (int fd = STDERR_FILENO + 1; fd <= STDERR_FILENO + 2; fd++)
+		assert_return_code(fcntl(fd, F_GETFD), errno);
 	finish_heap(heap, 0);
 }
 
