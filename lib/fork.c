@@ -98,9 +98,9 @@ static int claim(sharc_heap *heap)
 
 static void in_child(void)
 {
-	int saved = errno, cancel;
+	int saved = errno;
+	UNCANCELLED;
 
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	sharc__forget_threads();
 	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next) {
 		int error;
@@ -120,7 +120,6 @@ static void in_child(void)
 	unlock_all();
 	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next)
 		sharc__free_events(heap, true);
-	pthread_setcancelstate(cancel, NULL);
 	errno = saved;
 }
 

@@ -160,14 +160,14 @@ static int open_address(const struct address *address, unsigned int flags,
 			const struct sharc_options *options, sharc_heap **result)
 {
 	sharc_heap *heap;
-	int error = 0, cancel;
+	int error = 0;
+	UNCANCELLED;
 
 	if (!result)
 		return sharc__fail(EINVAL, "there is nowhere to put the heap's handle");
 	error = sharc__watch_forks();
 	if (error)
 		return error;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	pthread_mutex_lock(&sharc__lock);
 	heap = flags & SHARC_OPEN_EXCL ? NULL : find_open(address);
 	if (heap) {
@@ -177,7 +177,6 @@ static int open_address(const struct address *address, unsigned int flags,
 		error = attach(address, flags, options, result);
 	}
 	pthread_mutex_unlock(&sharc__lock);
-	pthread_setcancelstate(cancel, NULL);
 	return error;
 }
 
@@ -200,6 +199,7 @@ int sharc_open_sized(size_t size, const char *name, unsigned int flags,
 	char anonymous[32];
 	uint64_t random;
 	int error = sharc__copy_in(&options, sizeof(options), given, size, "struct sharc_options");
+	UNCANCELLED;
 
 	if (error || (error = check_options(&options)))
 		return error;
@@ -268,7 +268,8 @@ static void finalize_all(sharc_heap *heap)
 void sharc_close(sharc_heap *heap)
 {
 	sharc_heap **link = &sharc__heaps;
-	int saved = errno, cancel;
+	int saved = errno;
+	UNCANCELLED;
 	bool last;
 
 	if (!heap)
@@ -282,7 +283,6 @@ void sharc_close(sharc_heap *heap)
 	pthread_mutex_unlock(&sharc__lock);
 	if (!last)
 		return;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	if (heap->finalizes && is_attached(heap))
 		finalize_all(heap);
 
@@ -296,7 +296,6 @@ void sharc_close(sharc_heap *heap)
 		sharc__link_disown(&heap->link);
 	free_heap(heap);
 	pthread_mutex_unlock(&sharc__lock);
-	pthread_setcancelstate(cancel, NULL);
 	errno = saved;
 }
 

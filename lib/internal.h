@@ -12,7 +12,6 @@
 #include <sharc.h>
 #include <uapi/layout.h>
 
-#include "cancel.h"
 #include "link.h"
 #include "report.h"
 #include "tagged.h"

@@ -99,28 +99,26 @@ static int keeper_call(struct link *link, unsigned int op, struct sharc_cmd *cmd
 		       struct descriptors *fds)
 {
 	struct descriptors out = *fds;
-	int error = 0, cancel;
+	int error = 0;
+	UNCANCELLED;
 
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	pthread_mutex_lock(&link->lock);
 	fds->count = 0;
 	if (op == SHARC_OP_CLAIM || (op == SHARC_OP_OPEN && !(cmd->flags & SHARC_OPEN_OBSERVE)))
 		error = map_canary(link);
 	error = error ?: exchange(link, op, cmd, &out, fds);
 	pthread_mutex_unlock(&link->lock);
-	pthread_setcancelstate(cancel, NULL);
 	return error;
 }
 
 int sharc__keeper_tell(struct link *link, unsigned int op, const struct sharc_cmd *cmd)
 {
 	const struct wire_header header = { .op = op, .error = WIRE_NO_REPLY, .cmd = *cmd };
-	int saved = errno, error = -EBADF, cancel;
+	int saved = errno, error = -EBADF;
+	UNCANCELLED;
 
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	if (sharc__link_intact(link))
 		error = sharc__wire_send(link->fd, &header, NULL, 0, &(struct descriptors){ 0 }, 0);
-	pthread_setcancelstate(cancel, NULL);
 	errno = saved;
 	return error;
 }

@@ -10,6 +10,7 @@
 
 #include <uapi/sharc.h>
 
+#include "cancel.h"
 #include "descriptor.h"
 #include "report.h"
 #include "wire.h"

@@ -134,14 +134,14 @@ static int make_file_among_sockets(sharc_heap *heap, const char *path, gid_t gro
 
 int sharc_expose(sharc_heap *heap, const char *path, gid_t group)
 {
-	int error, cancel;
+	int error;
+	UNCANCELLED;
 
 	if (!is_attached(heap))
 		return sharc__link_fail(&heap->link, -EBADF, "expose");
 	if (!path || strlen(path) >= PATH_SIZE)
 		return sharc__fail(path ? ENAMETOOLONG : EINVAL,
 				   "a heap's path has 1 to 107 bytes");
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	/* The child of a fork would keep the locks, and the sockets bound. */
 	pthread_mutex_lock(&sharc__lock);
 	if (heap->link.host == &sharc__keeper || is_socket(path))
@@ -149,7 +149,6 @@ int sharc_expose(sharc_heap *heap, const char *path, gid_t group)
 	else
 		error = make_file(heap, path, group);
 	pthread_mutex_unlock(&sharc__lock);
-	pthread_setcancelstate(cancel, NULL);
 	if (error)
 		sharc__fail(-error, "cannot expose the heap at %s: %s", path,
 			    sharc__link_cause(error));

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <core/address.h>
@@ -164,5 +165,5 @@ int sharc__wire_check_peer(int socket)
 void sharc__descriptors_close(struct descriptors *fds)
 {
 	while (fds->count)
-		close(fds->fd[--fds->count]);
+		syscall(SYS_close, fds->fd[--fds->count]); /* not a cancellation point */
 }

@@ -10,10 +10,11 @@
 /* Leaves 48 MiB to commit, besides the reserve that the kernel keeps from a large process. */
 static void make_overcommit_strict(void)
 {
-	shell(0, "cd /proc/sys/vm; echo 1 >stat_refresh; "
-		 "awk -v reserve=$(cat user_reserve_kbytes) "
-		 "'/^Committed_AS/ { print $2 + reserve + 49152 }' /proc/meminfo >overcommit_kbytes; "
-		 "echo 2 >overcommit_memory");
+	shell(0,
+	      "cd /proc/sys/vm; echo 1 >stat_refresh; "
+	      "awk -v reserve=$(cat user_reserve_kbytes) "
+	      "'/^Committed_AS/ { print $2 + reserve + 49152 }' /proc/meminfo >overcommit_kbytes; "
+	      "echo 2 >overcommit_memory");
 }
 
 /* Each object is touched, weakly referenced and kept, until one is refused. */
