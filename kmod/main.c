@@ -106,7 +106,7 @@ void host_trace(struct heap *heap, u32 kind, u64 object, u64 value)
 		return trace_sharc_weak_clear(serial, object, value);
 	case SHARC_LOG_FREE:
 		return trace_sharc_free(serial, object, value);
-	case SHARC_LOG_REPAIR:
+	case SHARC_LOG_RECOUNT:
 		return trace_sharc_repair(serial, object, value);
 	}
 }

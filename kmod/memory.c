@@ -37,7 +37,7 @@ void host_free(struct heap *core, void *memory, size_t size)
 	kvfree(memory);
 }
 
-struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 pinnable)
+struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 windowed)
 {
 	struct host_file *file = kmalloc(sizeof(*file), GFP_KERNEL_ACCOUNT);
 
@@ -68,7 +68,7 @@ static int read_window(struct host_file *file, u64 offset, gfp_t gfp, u64 **wind
 	return 0;
 }
 
-int host_pin(struct host_file *file, u64 offset, u64 **window)
+int host_window_get(struct host_file *file, u64 offset, u64 **window)
 {
 	struct address_space *mapping = file->file->f_mapping;
 	struct page *page = find_get_page(mapping, offset >> PAGE_SHIFT);
@@ -86,7 +86,7 @@ int host_pin(struct host_file *file, u64 offset, u64 **window)
 }
 
 /* Reclaim would discard a clean page, whatever was written to it. */
-void host_unpin(u64 *window)
+void host_window_put(u64 *window)
 {
 	struct page *page = virt_to_page(window);
 
@@ -115,7 +115,7 @@ static int fill(struct host_file *file, u64 offset, const char *data, u64 size)
 			memcpy(window, data, part);
 			data += part;
 		}
-		host_unpin(window);
+		host_window_put(window);
 		offset += part;
 		size -= part;
 		cond_resched();

@@ -3,7 +3,8 @@
  * The host's dictionary: names, associations, ids and watches.  It is
  * hashed twice, by key and by the object whose teardown ends a binding.
  */
-#include "internal.h"
+#include "binding.h"
+#include "util.h"
 
 #define MIN_ORDER 6
 #define MAX_ORDER 26
@@ -166,24 +167,6 @@ struct binding *binding_anchored(struct heap *heap, u64 anchor, struct binding *
 	for (; binding && binding->anchor != anchor; breathe(step++))
 		binding = binding->anchor_next;
 	return binding;
-}
-
-void bindings_drop(struct heap *heap, u64 object)
-{
-	struct binding *binding, *next;
-
-	for (binding = binding_anchored(heap, object, NULL); binding; binding = next) {
-		u64 owned = binding_owned(binding);
-
-		next = binding_anchored(heap, object, binding);
-		if (binding->key.kind == BINDING_WATCH)
-			watch_fire(heap, binding);
-		else
-			binding_remove(heap, binding);
-		if (owned)
-			count_lower(heap, owned, 1);
-		host_yield();
-	}
 }
 
 struct binding *binding_next(struct heap *heap, u64 *bucket, struct binding *after)

@@ -42,8 +42,6 @@ void binding_anchor(struct heap *heap, struct binding *binding, u64 anchor);
 struct binding *binding_anchored(struct heap *heap, u64 anchor, struct binding *after);
 /* Leaves the value's count as it is. */
 void binding_remove(struct heap *heap, struct binding *binding);
-/* Removes all that are anchored to @object, and lowers what they own. */
-void bindings_drop(struct heap *heap, u64 object);
 void bindings_exit(struct heap *heap);
 /* Steps through the bindings by a position that survives changes to them. */
 struct binding *binding_at(struct heap *heap, struct dump_cursor *cursor);

@@ -3,7 +3,23 @@
  * The heap checker.  It shuts every client's gate, so that only the objects in
  * busy records can still change, and verifies all the others.
  */
-#include "internal.h"
+#include "binding.h"
+#include "check.h"
+#include "class.h"
+#include "count.h"
+#include "due.h"
+#include "dying.h"
+#include "ledger.h"
+#include "map.h"
+#include "object.h"
+#include "page.h"
+#include "ring.h"
+#include "settle.h"
+#include "space.h"
+#include "text.h"
+#include "util.h"
+#include "weak.h"
+#include "window.h"
 
 /* A tally is a number of references modulo 2^30, and two marks. */
 #define TALLY_ONE 4U

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Classes: layouts that every process and the host agree on, and who can finalize them. */
-#include "internal.h"
+#include "binding.h"
+#include "class.h"
+#include "table.h"
+#include "text.h"
+#include "util.h"
+#include "vec.h"
 
 #define LAYOUT_FLAGS \
 	(SHARC_LAYOUT_TAIL | SHARC_LAYOUT_RAW | SHARC_LAYOUT_NO_ASSOC | SHARC_LAYOUT_INTERNAL)

@@ -1,6 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Attaching a process to a heap, by open or by fork. */
-#include "internal.h"
+#include "class.h"
+#include "client.h"
+#include "count.h"
+#include "dying.h"
+#include "ledger.h"
+#include "object.h"
+#include "space.h"
+#include "util.h"
+#include "watch.h"
+#include "window.h"
 
 static u64 generation_of(u32 id)
 {
@@ -99,6 +108,24 @@ void client_announce_end(struct client *client)
 	}
 	if (owes)
 		watch_debts_due(heap, buckets);
+}
+
+void client_take_over(struct client *client, u64 at, bool private_too)
+{
+	struct heap *heap = client->heap;
+	struct object object;
+
+	if (!object_read(heap, at, &object) || !sharc_isa_valid(object.isa) ||
+	    sharc_isa_owner(object.isa) != client->id)
+		return;
+	if (sharc_isa_dying(object.isa)) {
+		/* A dying isa changes only at its owner's wish, and the owner has let go. */
+		arena_store(heap, SHARC_ISA_OF(at),
+			    sharc_isa_with_owner(object.isa, SHARC_OWNER_HOST));
+		dying_queue(heap, at);
+	} else if (private_too && !(object.isa & SHARC_ISA_SHARED)) {
+		count_lower(heap, at, count_total(heap, at, object.isa));
+	}
 }
 
 void client_died(struct client *client)

@@ -1,6 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The one table of commands that every host serves. */
-#include "internal.h"
+#include "check.h"
+#include "class.h"
+#include "count.h"
+#include "due.h"
+#include "dump.h"
+#include "grant.h"
+#include "log.h"
+#include "name.h"
+#include "reap.h"
+#include "scan.h"
+#include "settle.h"
+#include "stats.h"
+#include "trim.h"
+#include "watch.h"
+#include "window.h"
 
 #define OPEN_FLAGS                                                                       \
 	(SHARC_OPEN_CREATE | SHARC_OPEN_EXCL | SHARC_OPEN_PERSIST | SHARC_OPEN_OBSERVE | \
@@ -108,6 +122,7 @@ int command_run(const struct command *command, struct core_request *request)
 		else
 			heap->calls[command - commands]++;
 	}
+	request->commands = commands;
 	result = command->run(request);
 	if (!(command->traits & COMMAND_SHARED))
 		windows_close(heap);

@@ -1,7 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The core: one heap's cold path, for any host.  This header is what a host
- * calls; internal.h is the rest.
+ * The core: one heap's cold path, for any host.  This header has the heap's
+ * state and what a host calls.  Each part has a header of its own for the others.
+ *
+ * The parts use each other in one direction, with no circle.  From the bottom:
+ *
+ *   support    text vec table map damage window
+ *   reading    space object ledger binding class
+ *   telling    watch log
+ *   changing   dying count weak page span due trim client ring
+ *   deferred   teardown recount reap settle
+ *   commands   grant name stats check scan dump heap command
+ *
+ * Teardown is recursive, since freeing an object lowers other counts.  That
+ * circle goes through a list and not through calls: count.c adds to heap->dying,
+ * and teardown.c takes from it.  The host is below all of these (host.h) and
+ * above them too, because it provides the memory and also brings the commands.
+ *
+ * Whatever comes from the arena or a ledger is hostile: it is read once, and
+ * checked against the tables before use.
  *
  * Locks, in order:
  *
@@ -21,6 +38,7 @@
 #include "host.h"
 
 #define ADOPT_BATCH 128
+#define JOURNAL_ENTRIES 512
 #define WINDOWS 64
 #define TABLE_ORDERS 40
 
@@ -163,12 +181,15 @@ struct heap {
 	u32 word_watches;
 	u64 poll_at;
 
-	struct sharc_map suspects; /* see repair.c */
+	struct sharc_map suspects; /* see recount.c */
 	u32 frozen;
 	u32 backoff;
 	u64 thaw_at;
-	u64 repair_at;
+	u64 recount_at;
 };
+
+#define for_each_client(heap, client) \
+	for ((client) = (heap)->clients; (client); (client) = (client)->next)
 
 /* Where the parts of the tables that have a fixed place end. */
 static inline u64 heap_fixed_tables(const struct heap *heap)
@@ -182,6 +203,7 @@ struct core_request {
 	struct client *client; /* NULL for an observer */
 	struct sharc_cmd *cmd;
 	void *data;
+	const struct command *commands; /* the whole table; the core sets it */
 };
 
 #define COMMAND_IN 0x01 /* reads the payload */
@@ -211,7 +233,8 @@ int heap_check_open(const struct sharc_cmd *cmd, const struct sharc_open *open);
 /* @heap is zeroed.  Call heap_destroy() whether this succeeds or not. */
 int heap_create(struct heap *heap, const struct sharc_open *open, u32 flags, u64 seed);
 void heap_destroy(struct heap *heap);
-/* Does a share of the deferred work, and schedules the rest. */
+
+/* settle.c.  Does a share of the deferred work, and schedules the rest. */
 void heap_work(struct heap *heap);
 
 /* client.c.  @client is zeroed; on success the core has it until host_client_gone(). */

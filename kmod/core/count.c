@@ -3,7 +3,14 @@
  * Counts and the side tables.  Clients change extra_rc with CAS at any time;
  * only the host changes a side count, together with SHARC_ISA_HAS_SIDE.
  */
-#include "internal.h"
+#include "count.h"
+#include "damage.h"
+#include "dying.h"
+#include "ledger.h"
+#include "log.h"
+#include "map.h"
+#include "object.h"
+#include "window.h"
 
 static const struct map_kind side_map = { .width = 4, .first_order = 4 };
 
@@ -111,34 +118,34 @@ static int count_change(struct heap *heap, u64 object, u64 *word, const struct c
 	return result;
 }
 
-int count_raise(struct heap *heap, u64 at, u64 units)
+int count_raise(struct heap *heap, u64 at, u64 amount)
 {
 	struct object object;
 
 	if (!object_locate(heap, at, &object))
 		return -ESTALE;
 	return count_change(heap, at, arena_at(heap, SHARC_ISA_OF(at)),
-			    &(struct change){ .delta = units, .set = SHARC_ISA_SHARED });
+			    &(struct change){ .delta = amount, .set = SHARC_ISA_SHARED });
 }
 
-bool count_lower_any(struct heap *heap, u64 object, u64 *word, u64 units)
+bool count_lower_any(struct heap *heap, u64 object, u64 *word, u64 amount)
 {
 	int result = count_change(heap, object, word,
-				  &(struct change){ .delta = -units, .owner = SHARC_OWNER_HOST });
+				  &(struct change){ .delta = -amount, .owner = SHARC_OWNER_HOST });
 
 	if (result < 0)
 		heap_damage(heap, "a count is lower than the references to it");
 	return result > 0;
 }
 
-void count_lower(struct heap *heap, u64 at, u64 units)
+void count_lower(struct heap *heap, u64 at, u64 amount)
 {
 	struct object object;
 
 	if (!object_locate(heap, at, &object))
 		heap_damage(heap, "a reference names something that is not an object");
-	else if (count_lower_block(heap, at, units))
-		teardown_queue(heap, at);
+	else if (count_lower_block(heap, at, amount))
+		dying_queue(heap, at);
 }
 
 /* Under the shared heap lock, so it cannot use the heap's windows. */
@@ -152,13 +159,13 @@ static int count_command(struct core_request *request, const struct change *chan
 
 	if (!object_locate(heap, at, &object))
 		return -ESTALE;
-	result = host_pin(heap->arena, isa - isa % HOST_WINDOW, &window);
+	result = host_window_get(heap->arena, isa - isa % HOST_WINDOW, &window);
 	if (result)
 		return result == -ENXIO ? -ESTALE : result;
 	host_lock(heap, lock);
 	result = count_change(heap, at, window + isa % HOST_WINDOW / 8, change);
 	host_unlock(heap, lock);
-	host_unpin(window);
+	host_window_put(window);
 	request->cmd->result = result > 0;
 	return min_t(int, result, 0);
 }

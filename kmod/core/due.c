@@ -4,7 +4,14 @@
  * class, oldest first.  That client may be stopped, or never ask.  So that it blocks
  * nobody, the oldest are torn down without their finalizers when memory is at stake.
  */
-#include "internal.h"
+#include "binding.h"
+#include "class.h"
+#include "due.h"
+#include "dying.h"
+#include "object.h"
+#include "page.h"
+#include "util.h"
+#include "vec.h"
 
 /* How far the heap may grow, in units, while a queue lengthens and nobody takes from it. */
 #define MAX_GROWTH ((1U << 30) >> SHARC_UNIT_SHIFT)
@@ -14,11 +21,11 @@ static size_t length_of(const struct due *due)
 	return due->objects.count - due->first;
 }
 
-/* Sends the oldest @count to be torn down, with @flags as for teardown_queue(). */
+/* Sends the oldest @count to be torn down, with @flags as for dying_queue(). */
 static void give_up(struct heap *heap, struct due *due, size_t count, u64 flags)
 {
 	for (; count--; breathe(count))
-		teardown_queue(heap, due->objects.items[due->first++] | flags);
+		dying_queue(heap, due->objects.items[due->first++] | flags);
 }
 
 /* Frees the space of what has been taken, and unlists the queues that are empty. */
@@ -49,7 +56,7 @@ static void tidy(struct heap *heap)
 int due_add(struct heap *heap, const struct object *object)
 {
 	struct class_info *info = class_at(heap, sharc_isa_class(object->isa));
-	u32 in_use = trim_units_in_use(heap);
+	u32 in_use = units_in_use(heap);
 	struct due *due = &info->due;
 
 	if (length_of(due) && in_use > due->least_in_use + MAX_GROWTH) {
@@ -114,9 +121,9 @@ int op_adopt(struct core_request *request)
 
 		if (!class_finalized_by(heap, info->name->value, client))
 			continue;
-		due->least_in_use = trim_units_in_use(heap);
+		due->least_in_use = units_in_use(heap);
 		for (; length_of(due) && client->n_adopted < room; breathe(due->first++))
-			if (teardown_hand_over(client, due->objects.items[due->first]))
+			if (dying_hand_over(client, due->objects.items[due->first]))
 				client->adopted[client->n_adopted++] =
 					due->objects.items[due->first];
 	}

@@ -4,7 +4,19 @@
  * words.  The heap may change between two calls, so the cursor holds positions
  * and never pointers.
  */
-#include "internal.h"
+#include "binding.h"
+#include "class.h"
+#include "client.h"
+#include "count.h"
+#include "dump.h"
+#include "ledger.h"
+#include "map.h"
+#include "object.h"
+#include "settle.h"
+#include "stats.h"
+#include "text.h"
+#include "weak.h"
+#include "window.h"
 
 #define LISTED 16 /* holders or referrers on one line; the rest are counted */
 

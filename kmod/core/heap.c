@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* A heap's life, and the order of its deferred work. */
-#include "internal.h"
+/* Creating and destroying a heap. */
+#include "binding.h"
+#include "class.h"
+#include "client.h"
+#include "due.h"
+#include "ledger.h"
+#include "log.h"
+#include "text.h"
+#include "trim.h"
+#include "vec.h"
+#include "window.h"
 
 #define GIB (1ULL << 30)
-/* Roughly objects and fields, per hold of the heap lock.  A ring, a recount or an object is not split. */
-#define STEP_BUDGET 65536
 #define SCRATCH_SIZE (UNIT_ENTRIES * sizeof(u64))
-
-bool name_is_valid(const char name[SHARC_NAME_SIZE])
-{
-	return name[0] && memchr(name, 0, SHARC_NAME_SIZE);
-}
 
 int heap_check_open(const struct sharc_cmd *cmd, const struct sharc_open *open)
 {
@@ -101,77 +103,4 @@ void heap_destroy(struct heap *heap)
 	heap->arena = NULL;
 	host_free(heap, heap->used, used_size(heap));
 	host_free(heap, heap->scratch, SCRATCH_SIZE);
-}
-
-void heap_warn(struct heap *heap, const char *what, const char *cause)
-{
-	char line[256];
-	struct text text = { .bytes = line, .room = sizeof(line) };
-
-	text_add(&text, "%s, because %s: heap ", what, cause);
-	text_add_name(&text, heap->config.name);
-	host_log(heap, line);
-}
-
-/* The heap goes on as best it can, but sync and check say so from now on. */
-void heap_damage(struct heap *heap, const char *cause)
-{
-	const char *none = NULL;
-
-	if (!shared_load(&heap->damage) && shared_cas(&heap->damage, &none, cause))
-		heap_warn(heap, "damaged", cause);
-}
-
-int heap_settle(struct heap *heap)
-{
-	s64 budget = STEP_BUDGET;
-	bool reaped = reap_step(heap, &budget), torn_down;
-
-	if (reaped)
-		repair_step(heap);
-	/* Its own budget, so that a long refund cannot pile up work for it. */
-	budget = 2 * STEP_BUDGET;
-	torn_down = teardown_step(heap, &budget);
-	if (heap->dying.count || heap->lost_dying)
-		host_schedule(heap, heap->dying.count ? 0 : 100);
-	trim_tick(heap);
-	watch_tick(heap);
-	log_tick(heap);
-	return reaped && torn_down ? 0 : -EINPROGRESS;
-}
-
-int heap_catch_up(struct heap *heap)
-{
-	ring_drain_all(heap);
-	return heap_settle(heap);
-}
-
-void heap_work(struct heap *heap)
-{
-	heap_settle(heap);
-	windows_close(heap);
-}
-
-int op_sync(struct core_request *request)
-{
-	struct heap *heap = request->heap;
-
-	request->cmd->result = 0;
-	heap->repair_at = 0;
-	if (heap_catch_up(heap))
-		return shared_load(&heap->damage) ? -EUCLEAN : -EINPROGRESS;
-	trim_all(heap);
-	if (heap->n_reaping)
-		return -ENOMEM;
-	request->cmd->result = !!heap->suspects.count;
-	return shared_load(&heap->damage) ? -EUCLEAN : 0;
-}
-
-/* A check holds the heap lock throughout, so getting here has waited for it. */
-int op_wait(struct core_request *request)
-{
-	if (request->heap->frozen)
-		heap_settle(request->heap);
-	request->cmd->result = !!request->heap->frozen;
-	return 0;
 }

@@ -14,12 +14,12 @@ struct heap;
 /* Sparse memory that clients can map and write: an arena or a ledger. */
 struct host_file;
 
-/* Only the first @pinnable bytes are ever given to host_pin(). */
-struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 pinnable);
+/* Only the first @windowed bytes are ever given to host_window_get(). */
+struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 windowed);
 void host_file_destroy(struct host_file *file);
 /* Finds the window that starts at @offset.  For a hole it may give -ENXIO, and need not fill it. */
-int host_pin(struct host_file *file, u64 offset, u64 **window);
-void host_unpin(u64 *window);
+int host_window_get(struct host_file *file, u64 offset, u64 **window);
+void host_window_put(u64 *window);
 /* A read leaves holes as they are. */
 int host_read(struct host_file *file, u64 offset, void *data, size_t size);
 int host_write(struct host_file *file, u64 offset, const void *data, size_t size);

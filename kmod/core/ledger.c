@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Reading a client's ledger, without filling its holes. */
-#include "internal.h"
+#include "damage.h"
+#include "ledger.h"
+#include "object.h"
+#include "space.h"
+#include "window.h"
 
 /* Holes are passed over, so that the work is in proportion to the ledger's memory. */
 u32 ledger_next_thread(struct client *client, u32 thread)

@@ -3,7 +3,7 @@
 #ifndef SHARC_CORE_LEDGER_H
 #define SHARC_CORE_LEDGER_H
 
-#include "object.h"
+#include "space.h"
 
 #define UNIT_ENTRIES (SHARC_UNIT_SIZE / 32)
 
@@ -15,7 +15,7 @@ u64 ledger_entry(struct client *client, u64 object);
 bool ledger_next_unit(struct client *client, u64 *unit);
 /* The block that has the entry for arena offset @at, or 0. */
 u64 ledger_block(struct heap *heap, u64 at);
-/* Puts @object in the caller's busy record: it has a unit of the count to account for. */
+/* Puts @object in the caller's busy record: it has one of the count to account for. */
 void ledger_hand_over(struct core_request *request, u64 object);
 
 struct entry {
@@ -73,8 +73,6 @@ struct busy {
 /* Steps to the next object in a busy record of one client.  Start with only ->client set. */
 bool busy_next(struct busy *busy);
 
-#define for_each_client(heap, client) \
-	for ((client) = (heap)->clients; (client); (client) = (client)->next)
 #define for_each_busy(who, it) for (*(it) = (struct busy){ .client = (who) }; busy_next(it);)
 
 #endif

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The journal of deaths and misuse, and the trace of the cold path. */
-#include "internal.h"
+#include "binding.h"
+#include "class.h"
+#include "damage.h"
+#include "log.h"
+#include "object.h"
+#include "watch.h"
 
 #define TRACE_ENTRIES 16384
 #define TRACE_LEASE_MS 2000
@@ -129,8 +134,18 @@ int op_report(struct core_request *request)
 	return 0;
 }
 
+int log_keep_tracing(struct heap *heap)
+{
+	if (!heap->trace.entries)
+		heap->trace.entries = host_alloc(heap, ENTRIES_SIZE(TRACE_ENTRIES));
+	if (!heap->trace.entries)
+		return -ENOMEM;
+	heap->trace_until = host_now() + TRACE_LEASE_MS;
+	return 0;
+}
+
 /* @result: how many entries were overwritten before they could be read. */
-int op_log(struct core_request *request)
+void log_read(struct core_request *request)
 {
 	struct sharc_log_entry *out = request->data;
 	struct sharc_cmd *cmd = request->cmd;
@@ -139,14 +154,6 @@ int op_log(struct core_request *request)
 	struct log *log = trace ? &heap->trace : &heap->journal;
 	u32 room = trace ? TRACE_ENTRIES : JOURNAL_ENTRIES, count = 0;
 
-	if (trace) {
-		if (!log->entries)
-			log->entries = host_alloc(heap, ENTRIES_SIZE(TRACE_ENTRIES));
-		if (!log->entries)
-			return -ENOMEM;
-		heap->trace_until = host_now() + TRACE_LEASE_MS;
-	}
-	heap_catch_up(heap);
 	cmd->key = min_t(u64, cmd->key, log->serial);
 	cmd->result = log->serial - cmd->key > room ? log->serial - cmd->key - room : 0;
 	cmd->key += cmd->result;
@@ -154,5 +161,4 @@ int op_log(struct core_request *request)
 		out[count++] = log->entries[cmd->key % room];
 	log->unread = max_t(u64, log->unread, cmd->key);
 	cmd->size = ENTRIES_SIZE(count);
-	return 0;
 }

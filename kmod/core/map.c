@@ -3,7 +3,9 @@
  * The hash map behind the side tables, the weak tables and their referrer sets.
  * It doubles when an insert finds it 3/4 full, so a probe always ends.
  */
-#include "internal.h"
+#include "map.h"
+#include "table.h"
+#include "util.h"
 
 #define MAX_ORDER 31
 #define SHRINK_FROM_ORDER 10

@@ -3,7 +3,15 @@
  * Names, associations and ids.  The reference that a binding gives up is handed
  * to the caller, so that a finalizer runs in the process that caused it.
  */
-#include "internal.h"
+#include "binding.h"
+#include "class.h"
+#include "count.h"
+#include "ledger.h"
+#include "name.h"
+#include "object.h"
+#include "util.h"
+#include "watch.h"
+#include "window.h"
 
 static bool value_is_valid(u64 value)
 {

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Finding objects and fields in the arena, by the word of the tables. */
-#include "internal.h"
+#include "class.h"
+#include "object.h"
+#include "space.h"
+#include "window.h"
 
 /* Describes the first block of a page or span. */
 static inline void object_first(struct heap *heap, u64 index, const struct sharc_unit *unit,

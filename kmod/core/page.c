@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Pages of small blocks.  Clients allocate from them; the host makes them and mends their hints. */
-#include "internal.h"
+#include "page.h"
+#include "space.h"
+#include "window.h"
 
 static u32 page_key(const struct sharc_unit *unit)
 {
@@ -87,7 +89,7 @@ void page_mend(struct heap *heap, u32 index, u32 owner)
 		word_add(heap, arena_at(heap, SHARC_PAGES_EMPTIED), 1);
 }
 
-static s64 pages_make(struct heap *heap, u32 key, u32 count)
+s64 pages_make(struct heap *heap, u32 key, u32 count)
 {
 	u32 size = sharc_block_size(SHARC_KEY_INDEX(key));
 	s64 first = space_take(heap, count, count);
@@ -124,12 +126,11 @@ static s64 pages_make(struct heap *heap, u32 key, u32 count)
 		arena_store(heap, sharc_hint_of(index), hint);
 		page_advertise(heap, index, hint);
 	}
-	trim_missed(heap, &heap->page_cache, count);
 	return first;
 }
 
 /* In a full heap, a single free block is worth advertising. */
-static bool pages_scrape(struct heap *heap, u32 key)
+bool pages_scrape(struct heap *heap, u32 key)
 {
 	bool found = false;
 	u32 index;
@@ -150,40 +151,14 @@ static bool pages_scrape(struct heap *heap, u32 key)
 	return found;
 }
 
-static bool key_is_valid(struct heap *heap, u64 key)
+s64 empty_pages(struct heap *heap)
 {
-	const struct sharc_layout *layout = class_at(heap, SHARC_KEY_LAYOUT(key))->layout;
-
-	if (SHARC_KEY_INDEX(key) >= SHARC_SIZES || SHARC_KEY_LAYOUT(key) >= heap->classes.count)
-		return false;
-	return !SHARC_KEY_LAYOUT(key) ||
-	       (sharc_has_fields(layout) &&
-		layout->size + SHARC_HEADER_SIZE <= sharc_block_size(SHARC_KEY_INDEX(key)));
+	return arena_load(heap, SHARC_PAGES_EMPTIED) - arena_load(heap, SHARC_PAGES_REFILLED);
 }
 
-/* The new pages belong to nobody, so a caller that dies now takes nothing with it. */
-int op_pages(struct core_request *request)
+u32 units_in_use(struct heap *heap)
 {
-	struct sharc_cmd *cmd = request->cmd;
-	struct heap *heap = request->heap;
-	u32 count = min_t(u64, cmd->value, SHARC_MAX_GRANT);
-	s64 first;
+	s64 empty = max_t(s64, empty_pages(heap), 0);
 
-	if (!count || !key_is_valid(heap, cmd->key))
-		return -EINVAL;
-	cmd->result = 0;
-	first = pages_make(heap, cmd->key, count);
-	if (first < 0) {
-		if (trim_for_room(heap))
-			return -EINPROGRESS;
-		count = 1;
-		first = pages_make(heap, cmd->key, count);
-	}
-	if (first < 0 && pages_scrape(heap, cmd->key))
-		return 0;
-	if (first < 0)
-		return due_skip_oldest(heap) ? -EINPROGRESS : first;
-	cmd->object = first;
-	cmd->result = count;
-	return 0;
+	return heap->committed - heap->warm_units - min_t(u64, empty, heap->pages);
 }

@@ -4,9 +4,23 @@
  *
  * A thread raises a count before it records a reference, and forgets one before
  * it lowers the count.  So every entry of the ledger can be refunded, and what
- * may still be too high is in the busy records, for repair.c.
+ * may still be too high is in the busy records, for recount.c.
  */
-#include "internal.h"
+#include "class.h"
+#include "client.h"
+#include "count.h"
+#include "damage.h"
+#include "due.h"
+#include "ledger.h"
+#include "log.h"
+#include "object.h"
+#include "page.h"
+#include "reap.h"
+#include "recount.h"
+#include "ring.h"
+#include "space.h"
+#include "teardown.h"
+#include "window.h"
 
 #define RETRY_MS 100
 
@@ -27,7 +41,7 @@ static void refund_unit(struct client *client, u64 unit, s64 *budget)
 		if (unlikely(!entry.object))
 			heap_damage(heap, "a ledger names something that is not an object");
 		else if (unlikely(!paid))
-			teardown_take(client, entry.object, false);
+			client_take_over(client, entry.object, false);
 		else if (count_lower_block(heap, entry.object, paid))
 			teardown_in_unit(heap, entry.object, page);
 		objects += !!paid;
@@ -62,12 +76,12 @@ static int finish(struct client *client)
 	u32 i;
 
 	for (i = 0; i < client->n_adopted; i++)
-		teardown_take(client, client->adopted[i], false);
+		client_take_over(client, client->adopted[i], false);
 	for_each_busy(client, &busy) {
 		page_mend(heap, min_t(u64, unit_of(busy.object), heap->units), client->id);
-		teardown_take(client, busy.object, true);
+		client_take_over(client, busy.object, true);
 		if (object_read(heap, busy.object, &object) && sharc_isa_live(object.isa) &&
-		    repair_suspect(heap, busy.object))
+		    recount_suspect(heap, busy.object))
 			error = -ENOMEM;
 		host_yield();
 	}

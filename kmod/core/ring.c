@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The rings through which threads batch weak registration and dealloc clearing. */
-#include "internal.h"
+#include "client.h"
+#include "damage.h"
+#include "ledger.h"
+#include "ring.h"
+#include "weak.h"
+#include "window.h"
 
 static struct sharc_post post_read(struct client *client, u32 thread, u64 position)
 {
@@ -13,7 +18,7 @@ static struct sharc_post post_read(struct client *client, u32 thread, u64 positi
 	};
 }
 
-static void ring_drain(struct client *client, u32 thread)
+void ring_drain(struct client *client, u32 thread)
 {
 	u64 tail = ledger_load(client, RECORD_WORD(thread, tail));
 	u64 head = ledger_load(client, RECORD_WORD(thread, head));
@@ -36,7 +41,7 @@ static void ring_drain(struct client *client, u32 thread)
 			field = post.field;
 			weak_reconcile(heap, &post, now);
 		} else if (post.old) {
-			teardown_take(client, post.old, false);
+			client_take_over(client, post.old, false);
 		} else {
 			/* A hole, which would be work for the host at no cost to the client. */
 			heap_damage(heap, "a ring has a post that says nothing");
@@ -69,12 +74,4 @@ void ring_drain_all(struct heap *heap)
 		ring_drain_client(client);
 		host_yield();
 	}
-}
-
-int op_flush(struct core_request *request)
-{
-	ring_drain(request->client, request->cmd->thread);
-	/* Whatever is left has been scheduled. */
-	heap_settle(request->heap);
-	return 0;
 }

@@ -3,7 +3,16 @@
  * A heap as items, for tools that want the whole graph.  Nobody is paused, so
  * what comes out is only as still as the heap is.
  */
-#include "internal.h"
+#include "binding.h"
+#include "class.h"
+#include "client.h"
+#include "count.h"
+#include "ledger.h"
+#include "object.h"
+#include "scan.h"
+#include "settle.h"
+#include "util.h"
+#include "window.h"
 
 /* The most that one step below writes. */
 #define STEP_MAX (UNIT_ENTRIES * (sizeof(struct sharc_item) + 2 * sizeof(u64)))
@@ -12,6 +21,7 @@
 
 struct scan {
 	struct heap *heap;
+	const struct command *commands;
 	struct dump_cursor cursor;
 	char *bytes;
 	size_t length;
@@ -47,7 +57,7 @@ static bool scan_totals(struct scan *scan)
 
 	heap_catch_up(heap);
 	for (i = 0; i < SHARC_OPS; i++)
-		EMIT(scan, SHARC_ITEM_CALLS, i, command_find(i)->name, heap->calls[i]);
+		EMIT(scan, SHARC_ITEM_CALLS, i, scan->commands[i].name, heap->calls[i]);
 	for (i = 0; i < heap->config.stripes; i++)
 		EMIT(scan, SHARC_ITEM_STRIPE, i, NULL, heap->stripes[i].side.count,
 		     heap->stripes[i].weak.count, heap->stripes[i].spills,
@@ -158,6 +168,7 @@ int op_scan(struct core_request *request)
 	struct sharc_cmd *cmd = request->cmd;
 	struct scan scan = {
 		.heap = request->heap,
+		.commands = request->commands,
 		.cursor = { cmd->key, cmd->object, cmd->value },
 		.bytes = request->data,
 	};

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Which units of the arena are in use. */
-#include "internal.h"
+#include "damage.h"
+#include "space.h"
+#include "util.h"
+#include "window.h"
 
 /* The first unit in [@index, @end) whose bit is @used, or @end. */
 static u64 find_unit(struct heap *heap, u64 index, u64 end, bool used)

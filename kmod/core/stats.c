@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The heap's figures.  The hot path keeps no counters, so objects are counted here. */
-#include "internal.h"
+/* A heap's figures and its log.  The hot path keeps no counters, so objects are counted here. */
+#include "class.h"
+#include "log.h"
+#include "object.h"
+#include "settle.h"
+#include "space.h"
+#include "stats.h"
 
 void stats_gather(struct heap *heap, struct sharc_counters *counters)
 {
@@ -35,5 +40,14 @@ int op_stats(struct core_request *request)
 		return -EINPROGRESS;
 	stats_gather(request->heap, request->data);
 	request->cmd->size = sizeof(struct sharc_counters);
+	return 0;
+}
+
+int op_log(struct core_request *request)
+{
+	if (request->cmd->flags & SHARC_LOG_TRACE && log_keep_tracing(request->heap))
+		return -ENOMEM;
+	heap_catch_up(request->heap);
+	log_read(request);
 	return 0;
 }

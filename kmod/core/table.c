@@ -3,7 +3,8 @@
  * The allocator of the tables.  Blocks are powers of two, aligned so that no
  * slot inside one crosses a window.
  */
-#include "internal.h"
+#include "table.h"
+#include "util.h"
 
 #define MIN_ORDER 6
 

@@ -4,50 +4,31 @@
  * themselves.  The isa says all there is to know, and every step can be
  * repeated, so the lists here only save a search of the arena.
  */
-#include "internal.h"
+#include "binding.h"
+#include "class.h"
+#include "count.h"
+#include "due.h"
+#include "dying.h"
+#include "log.h"
+#include "object.h"
+#include "page.h"
+#include "ring.h"
+#include "space.h"
+#include "span.h"
+#include "teardown.h"
+#include "util.h"
+#include "vec.h"
+#include "watch.h"
+#include "weak.h"
+#include "window.h"
 
 #define KEPT_ROOM 4096
-
-static bool dying_with(u64 isa, u32 owner)
-{
-	return sharc_isa_dying(isa) && sharc_isa_owner(isa) == owner;
-}
-
-void teardown_queue(struct heap *heap, u64 object)
-{
-	if (vec_push(heap, &heap->dying, object))
-		heap->lost_dying = true;
-}
-
-static void set_owner(struct heap *heap, u64 object, u32 owner)
-{
-	word_change(heap, arena_at(heap, SHARC_ISA_OF(object)), SHARC_ISA_OWNER_MASK,
-		    sharc_isa_with_owner(0, owner));
-}
-
-void teardown_take(struct client *client, u64 at, bool private_too)
-{
-	struct heap *heap = client->heap;
-	struct object object;
-
-	if (!object_read(heap, at, &object) || !sharc_isa_valid(object.isa) ||
-	    sharc_isa_owner(object.isa) != client->id)
-		return;
-	if (sharc_isa_dying(object.isa)) {
-		/* A dying isa changes only at its owner's wish, and the owner has let go. */
-		arena_store(heap, SHARC_ISA_OF(at),
-			    sharc_isa_with_owner(object.isa, SHARC_OWNER_HOST));
-		teardown_queue(heap, at);
-	} else if (private_too && !(object.isa & SHARC_ISA_SHARED)) {
-		count_lower(heap, at, count_total(heap, at, object.isa));
-	}
-}
 
 static void free_block(struct heap *heap, const struct object *object)
 {
 	log_step(heap, NULL, SHARC_LOG_FREE, object->at, object->isa, 0);
 	if (object->isa & SHARC_ISA_ZOMBIE)
-		set_owner(heap, object->at, 0);
+		dying_set_owner(heap, object->at, 0);
 	else if (unit_at(heap, unit_of(object->at))->kind == SHARC_UNIT_SPAN)
 		span_free(heap, unit_of(object->at));
 	else
@@ -68,6 +49,25 @@ static void destroy_fields(struct heap *heap, const struct object *object, s64 *
 	}
 }
 
+/* Removes the bindings that are anchored to @object, and lowers what they own. */
+static void bindings_drop(struct heap *heap, u64 object)
+{
+	struct binding *binding, *next;
+
+	for (binding = binding_anchored(heap, object, NULL); binding; binding = next) {
+		u64 owned = binding_owned(binding);
+
+		next = binding_anchored(heap, object, binding);
+		if (binding->key.kind == BINDING_WATCH)
+			watch_fire(heap, binding);
+		else
+			binding_remove(heap, binding);
+		if (owned)
+			count_lower(heap, owned, 1);
+		host_yield();
+	}
+}
+
 static bool needs_finalizer(struct heap *heap, u64 isa)
 {
 	return !(isa & SHARC_ISA_FINALIZED) &&
@@ -81,7 +81,7 @@ void teardown_in_unit(struct heap *heap, u64 object, const struct sharc_unit *un
 	if (!unit || unit->kind != SHARC_UNIT_PAGE || unit->layout ||
 	    isa & (SHARC_ISA_HAS_ASSOC | SHARC_ISA_WEAKLY_REFERENCED | SHARC_ISA_ZOMBIE) ||
 	    needs_finalizer(heap, isa))
-		return teardown_queue(heap, object);
+		return dying_queue(heap, object);
 	log_step(heap, NULL, SHARC_LOG_FREE, object, isa, 0);
 	page_free_block(heap, object);
 }
@@ -110,11 +110,6 @@ static bool destroy(struct heap *heap, const struct object *object, bool skip, s
 	return false;
 }
 
-static bool read_ours(struct heap *heap, u64 at, struct object *object)
-{
-	return object_read(heap, at, object) && dying_with(object->isa, SHARC_OWNER_HOST);
-}
-
 /* Each object here was seen dying before this drain; see weak.c. */
 static void clear_and_free(struct heap *heap, const u64 *objects, size_t count)
 {
@@ -125,7 +120,7 @@ static void clear_and_free(struct heap *heap, const u64 *objects, size_t count)
 	if (heap->lost_weak)
 		weak_rebuild(heap);
 	for (i = 0; i < count; i++) {
-		if (read_ours(heap, objects[i], &object)) {
+		if (dying_read(heap, objects[i], &object)) {
 			weak_clear(heap, &object);
 			free_block(heap, &object);
 		}
@@ -145,7 +140,7 @@ static void tear_down(struct heap *heap, u64 item, s64 *budget)
 	u64 at = item & ~TEARDOWN_SKIP;
 	struct object object;
 
-	if (read_ours(heap, at, &object) && destroy(heap, &object, item & TEARDOWN_SKIP, budget) &&
+	if (dying_read(heap, at, &object) && destroy(heap, &object, item & TEARDOWN_SKIP, budget) &&
 	    vec_push(heap, &heap->clearing, at))
 		clear_and_free(heap, &at, 1);
 	--*budget;
@@ -184,14 +179,4 @@ bool teardown_step(struct heap *heap, s64 *budget)
 	if (!heap->dying.count && heap->dying.room > KEPT_ROOM)
 		vec_free(heap, &heap->dying);
 	return done;
-}
-
-bool teardown_hand_over(struct client *client, u64 at)
-{
-	struct object object;
-
-	if (!read_ours(client->heap, at, &object))
-		return false;
-	set_owner(client->heap, at, client->id);
-	return true;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Text for dumps, fault reports and the log. */
-#include "internal.h"
+#include "text.h"
 
 void text_vadd(struct text *text, const char *format, va_list arguments)
 {
@@ -31,4 +31,9 @@ void text_add_name(struct text *text, const char *name)
 		else
 			text_add(text, "%c", byte);
 	}
+}
+
+bool name_is_valid(const char name[SHARC_NAME_SIZE])
+{
+	return name[0] && memchr(name, 0, SHARC_NAME_SIZE);
 }

@@ -9,7 +9,12 @@
  * freed since.  It marks the block busy and then reads the field again, so
  * memory can go once a barrier shows no busy record inside it.
  */
-#include "internal.h"
+#include "ledger.h"
+#include "page.h"
+#include "space.h"
+#include "trim.h"
+#include "util.h"
+#include "window.h"
 
 #define BASE_BUDGET 64 /* 4 MiB */
 #define MIN_SLACK 32
@@ -109,18 +114,6 @@ static bool page_withdraw(struct heap *heap, u32 index, u64 hint)
 	return true;
 }
 
-static s64 empty_pages(struct heap *heap)
-{
-	return arena_load(heap, SHARC_PAGES_EMPTIED) - arena_load(heap, SHARC_PAGES_REFILLED);
-}
-
-u32 trim_units_in_use(struct heap *heap)
-{
-	s64 empty = max_t(s64, empty_pages(heap), 0);
-
-	return heap->committed - heap->warm_units - min_t(u64, empty, heap->pages);
-}
-
 /* Sets the clients' count of empty pages to the number that stay, and says if any may go. */
 static bool withdraw_pages(struct heap *heap, u32 keep, bool aging)
 {
@@ -214,14 +207,11 @@ void trim_all(struct heap *heap)
 		retire_pages(heap, 0, false);
 }
 
-int trim_for_room(struct heap *heap)
+/* Whatever the clients' count of empty pages says. */
+void trim_for_room(struct heap *heap)
 {
-	if (heap_catch_up(heap))
-		return -EINPROGRESS;
-	/* Whatever the clients' count of empty pages says. */
 	retire_spans(heap, 0, false);
 	retire_pages(heap, 0, false);
-	return 0;
 }
 
 void trim_missed(struct heap *heap, struct cache *cache, u32 units)

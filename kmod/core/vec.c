@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Growing arrays of words. */
-#include "internal.h"
+#include "vec.h"
 
 int vec_push(struct heap *heap, struct vec *vec, u64 item)
 {

@@ -7,7 +7,11 @@
  * Whoever changes a watched word signals it, unless it is killed or stopped
  * first.  For that case the host looks at the words itself, now and then.
  */
-#include "internal.h"
+#include "binding.h"
+#include "object.h"
+#include "util.h"
+#include "watch.h"
+#include "window.h"
 
 #define POLL_MS 250
 

@@ -7,7 +7,12 @@
  * The host sees an object dying, then drains every ring, and only then clears
  * the fields and frees it: no field ever names a block that has been reused.
  */
-#include "internal.h"
+#include "damage.h"
+#include "log.h"
+#include "map.h"
+#include "object.h"
+#include "weak.h"
+#include "window.h"
 
 static const struct map_kind weak_map = { .width = 6, .first_order = 6 };
 static const struct map_kind referrer_set = { .width = 3, .first_order = 3 };

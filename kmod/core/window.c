@@ -3,7 +3,9 @@
  * Access to memory that clients can write.  Pins last no longer than one call
  * into the core, because a client can punch a pinned page out of its file.
  */
-#include "internal.h"
+#include "damage.h"
+#include "util.h"
+#include "window.h"
 
 #define CAS_TRIES (1U << 20)
 #define CAS_TRIES_DAMAGED 16
@@ -15,7 +17,7 @@
 u64 *window_fill(struct heap *heap, struct window *window, struct host_file *file, u64 offset)
 {
 	u64 start = offset - offset % HOST_WINDOW, *words;
-	int error = host_pin(file, start, &words);
+	int error = host_window_get(file, start, &words);
 
 	if (unlikely(error)) {
 		if (error != -ENXIO)
@@ -24,7 +26,7 @@ u64 *window_fill(struct heap *heap, struct window *window, struct host_file *fil
 		return &heap->blank;
 	}
 	if (window->file)
-		host_unpin(window->words);
+		host_window_put(window->words);
 	*window = (struct window){ .file = file, .offset = start, .words = words };
 	bit_set(&heap->windows_used, window - heap->windows);
 	return words + offset % HOST_WINDOW / 8;
@@ -35,7 +37,7 @@ void windows_close(struct heap *heap)
 	for (; heap->windows_used; heap->windows_used &= heap->windows_used - 1) {
 		struct window *window = &heap->windows[__builtin_ctzll(heap->windows_used)];
 
-		host_unpin(window->words);
+		host_window_put(window->words);
 		window->file = NULL;
 	}
 }

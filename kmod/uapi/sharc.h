@@ -175,7 +175,7 @@ enum sharc_log_kind {
 	SHARC_LOG_REGISTER, /* @value: the weak field */
 	SHARC_LOG_CLEAR,
 	SHARC_LOG_FREE,
-	SHARC_LOG_REPAIR, /* @value: units that a dead thread had left in the count */
+	SHARC_LOG_RECOUNT, /* @value: units that a dead thread had left in the count */
 	SHARC_LOG_KINDS
 };
 

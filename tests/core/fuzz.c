@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A libFuzzer target: commands, scribbles, deaths and failing allocations, in any order. */
+#include <core/class.h>
+#include <core/space.h>
+
 #include "rig.h"
 
 #define KNOWN 8

@@ -14,7 +14,7 @@
 
 /* The windows that exist, by rising offset. */
 struct host_file {
-	u64 size, pinnable;
+	u64 size, windowed;
 	u64 committed; /* below this, a window is made when it is first pinned */
 	size_t count;
 	struct piece {
@@ -73,12 +73,12 @@ u64 *rig_word(struct host_file *file, u64 offset)
 	return file->pieces[at].words + offset % HOST_WINDOW / 8;
 }
 
-struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 pinnable)
+struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 windowed)
 {
 	struct host_file *file = must_fail() ? NULL : malloc(sizeof(*file));
 
 	if (file)
-		*file = (struct host_file){ .size = size, .pinnable = pinnable };
+		*file = (struct host_file){ .size = size, .windowed = windowed };
 	return file;
 }
 
@@ -89,15 +89,15 @@ void host_file_destroy(struct host_file *file)
 	free(file);
 }
 
-int host_pin(struct host_file *file, u64 offset, u64 **window)
+int host_window_get(struct host_file *file, u64 offset, u64 **window)
 {
-	require(offset < file->pinnable && offset % HOST_WINDOW == 0);
+	require(offset < file->windowed && offset % HOST_WINDOW == 0);
 	*window = offset < file->committed ? rig_word(file, offset) : find_word(file, offset);
 	pins += !!*window;
 	return *window ? 0 : -ENXIO;
 }
 
-void host_unpin(u64 *window)
+void host_window_put(u64 *window)
 {
 	pins--;
 }
@@ -300,7 +300,8 @@ int rig_run(struct client *client, u32 op, struct sharc_cmd *cmd)
 
 	if (error)
 		return error;
-	error = command_run(command, &(struct core_request){ &rig.heap, client, cmd, rig.data });
+	error = command_run(command,
+			    &(struct core_request){ &rig.heap, client, cmd, .data = rig.data });
 	require(error <= 0 && cmd->size <= room && !pins);
 	return error;
 }

@@ -3,7 +3,7 @@
 #ifndef RIG_H
 #define RIG_H
 
-#include <core/internal.h>
+#include <core/core.h>
 
 #define RIG_CLIENTS 4
 

@@ -11,6 +11,10 @@
 
 #include <cmocka.h>
 
+#include <core/class.h>
+#include <core/space.h>
+#include <core/window.h>
+
 #include "rig.h"
 
 #define NODES 80 /* past the first size of each table */

@@ -45,9 +45,9 @@ static struct host_file *create(const char *name, u64 size, u64 mapped_size, int
 	return NULL;
 }
 
-struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 pinnable)
+struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 windowed)
 {
-	return create(name, size, pinnable, FIXED_SIZE);
+	return create(name, size, windowed, FIXED_SIZE);
 }
 
 void host_file_destroy(struct host_file *file)
@@ -59,13 +59,13 @@ void host_file_destroy(struct host_file *file)
 	free(file);
 }
 
-int host_pin(struct host_file *file, u64 offset, u64 **window)
+int host_window_get(struct host_file *file, u64 offset, u64 **window)
 {
 	*window = (u64 *)(file->mapped + offset);
 	return 0;
 }
 
-void host_unpin(u64 *window)
+void host_window_put(u64 *window)
 {
 }
 

@@ -13,7 +13,7 @@ static const char *const kinds[SHARC_LOG_KINDS] = {
 	[SHARC_LOG_MISUSE] = "misuse", [SHARC_LOG_SPILL] = "spill",
 	[SHARC_LOG_BORROW] = "borrow", [SHARC_LOG_REGISTER] = "register",
 	[SHARC_LOG_CLEAR] = "clear",   [SHARC_LOG_FREE] = "free",
-	[SHARC_LOG_REPAIR] = "repair", [SHARC_LOG_SKIPPED] = "skipped",
+	[SHARC_LOG_RECOUNT] = "repair", [SHARC_LOG_SKIPPED] = "skipped",
 };
 
 static struct sharc_log_entry entries[BATCH];
@@ -56,7 +56,7 @@ static const char *detail_of(const struct sharc_log_entry *entry)
 	case SHARC_LOG_REGISTER:
 	case SHARC_LOG_CLEAR:
 		return text("%s: weak field 0x%llx", object, entry->value);
-	case SHARC_LOG_REPAIR:
+	case SHARC_LOG_RECOUNT:
 		return text("%s: the count was %llu too high", object, entry->value);
 	default:
 		return object;

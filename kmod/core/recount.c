@@ -8,7 +8,14 @@
  * stopped: the object is thawed, and left alone until that thread moves on.
  * Nothing here waits; the host calls again.
  */
-#include "internal.h"
+#include "binding.h"
+#include "count.h"
+#include "ledger.h"
+#include "log.h"
+#include "map.h"
+#include "object.h"
+#include "recount.h"
+#include "window.h"
 
 #define FREEZE_MS 50
 #define POLL_MS 1
@@ -34,14 +41,14 @@ static const struct map_kind suspect_map = { .width = 5, .first_order = 3 };
 #define for_each_suspect(heap, index, suspect) \
 	for_each_slot(heap, &(heap)->suspects, index, suspect)
 
-int repair_suspect(struct heap *heap, u64 object)
+int recount_suspect(struct heap *heap, u64 object)
 {
 	struct suspect *suspect = map_insert(heap, &heap->suspects, suspect_map, object);
 
 	if (!suspect)
 		return -ENOMEM;
 	suspect->again = true;
-	heap->repair_at = 0;
+	heap->recount_at = 0;
 	heap->backoff = 0;
 	return 0;
 }
@@ -213,7 +220,7 @@ static void settle_frozen(struct heap *heap, bool late)
 		u64 extra = surplus(heap, suspect);
 
 		if (extra) {
-			log_step(heap, NULL, SHARC_LOG_REPAIR, suspect->object,
+			log_step(heap, NULL, SHARC_LOG_RECOUNT, suspect->object,
 				 arena_load(heap, SHARC_ISA_OF(suspect->object)), extra);
 			count_lower(heap, suspect->object, extra);
 		}
@@ -240,14 +247,14 @@ static void forget_done(struct heap *heap)
 		map_free(heap, &heap->suspects);
 }
 
-void repair_step(struct heap *heap)
+void recount_step(struct heap *heap)
 {
 	u64 now;
 
 	if (!heap->suspects.count)
 		return;
 	now = host_now();
-	if (heap->frozen || now >= heap->repair_at) {
+	if (heap->frozen || now >= heap->recount_at) {
 		if (!heap->frozen)
 			freeze_all(heap, now);
 		if (heap->frozen)
@@ -255,9 +262,9 @@ void repair_step(struct heap *heap)
 		forget_done(heap);
 		if (!heap->frozen) {
 			heap->backoff = min_t(u32, 2 * heap->backoff + POLL_MS, MAX_BACKOFF_MS);
-			heap->repair_at = now + heap->backoff;
+			heap->recount_at = now + heap->backoff;
 		}
 	}
 	if (heap->suspects.count)
-		host_schedule(heap, heap->frozen ? POLL_MS : heap->repair_at - now);
+		host_schedule(heap, heap->frozen ? POLL_MS : heap->recount_at - now);
 }
