@@ -17,7 +17,7 @@ VERSION := $(shell sed -n 's/.*SHARC_VERSION "\(.*\)"/\1/p' lib/include/sharc/ba
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)
 WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wno-unused-parameter $(if $(WERROR),-Werror)
-ALL_CPPFLAGS := -D_GNU_SOURCE -Ilib/include -Ikmod $(CPPFLAGS)
+ALL_CPPFLAGS := -D_GNU_SOURCE -Ilib/include -Ilib -Ikmod $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes $(SANITIZE_FLAGS) $(CFLAGS)
 ALL_LDFLAGS := -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
 

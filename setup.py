@@ -8,7 +8,7 @@ from pathlib import Path
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-INCLUDES = ["lib/include", "kmod"]
+INCLUDES = ["lib/include", "lib", "kmod"]
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=1", "-fvisibility=hidden", "-Wno-sign-compare",
          "-ftls-model=initial-exec", "-fexceptions"]
 X86_FLAGS = ["-mcx16", "-mprfchw"] if platform.machine() == "x86_64" else []
@@ -17,7 +17,7 @@ X86_FLAGS = ["-mcx16", "-mprfchw"] if platform.machine() == "x86_64" else []
 class BuildWithKeeper(build_ext):  # type: ignore[misc]
     def build_extension(self, extension: Extension) -> None:
         super().build_extension(extension)
-        sources = ["lib/wire.c", *glob("tools/keeper/*.c"), *glob("kmod/core/*.c")]
+        sources = ["lib/host/wire.c", *glob("tools/keeper/*.c"), *glob("kmod/core/*.c")]
         objects = self.compiler.compile(sources, f"{self.build_temp}/keeper",
                                         include_dirs=INCLUDES, extra_postargs=FLAGS)
         directory = Path(self.get_ext_fullpath(extension.name)).parent / "sharc"
@@ -30,7 +30,7 @@ setup(
     cmdclass={"build_ext": BuildWithKeeper},
     ext_modules=[Extension(
         "sharc._sharc",
-        sorted(glob("lib/*.c") + glob("lib/python/*.c")),
+        sorted(set(glob("lib/*/*.c")) - set(glob("lib/arc/*.c"))),
         include_dirs=INCLUDES,
         depends=glob("lib/**/*.h", recursive=True) + glob("kmod/*/*.[ch]"),
         define_macros=[("KEEPER_PATH", '""')],

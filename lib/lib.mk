@@ -2,7 +2,9 @@
 # libsharc, shared and static.
 
 SOVERSION := 0
-LIB_SOURCES := $(sort $(wildcard lib/*.c))
+# From the bottom.  Each uses only those before it, which `make lint` checks.
+LIB_LAYERS := base host object queue value ownership heap
+LIB_SOURCES := $(sort $(wildcard $(LIB_LAYERS:%=lib/%/*.c)))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
 LIB_LIBS := -luring -lm
 # With -fexceptions, cleanups also run when a thread is cancelled.
@@ -22,10 +24,10 @@ $(O)/prefix: FORCE
 
 .PHONY: FORCE
 
-$(call objects,lib/keeper.c): $(O)/prefix
+$(call objects,lib/host/keeper.c): $(O)/prefix
 
 # The shared library looks for its keeper beside itself; a static program cannot.
-$(O)/obj/lib/keeper-static.o: lib/keeper.c $(call objects,lib/keeper.c)
+$(O)/obj/lib/host/keeper-static.o: lib/host/keeper.c $(call objects,lib/host/keeper.c)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(LIB_FLAGS) -DKEEPER_AT_FIXED_PATH -c -o $@ $<
 
 $(ARCHIVE): $(patsubst %/keeper.o,%/keeper-static.o,$(LIB_OBJECTS))

@@ -2,8 +2,8 @@
 # The Python package, built by setup.py with Debian's setuptools.
 
 PYTHON ?= /usr/bin/python3
-WHEEL_SOURCES := pyproject.toml setup.py README.md $(wildcard lib/*.[ch] lib/include/*.h \
-	lib/include/*/*.h lib/python/*.[ch] lib/python/sharc/*.py* lib/python/sharc/py.typed \
+WHEEL_SOURCES := pyproject.toml setup.py README.md $(wildcard lib/*/*.[ch] \
+	lib/include/*/*.h lib/python/sharc/*.py* lib/python/sharc/py.typed \
 	kmod/*/*.[ch] tools/keeper/*.[ch])
 PIP := $(PYTHON) -m pip --quiet --disable-pip-version-check
 PYTEST := -m pytest -q -p no:cacheprovider

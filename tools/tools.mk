@@ -10,12 +10,12 @@ TOOL_PACKAGES := glib-2.0 json-c libdw libkmod
 $(call objects,$(CORE_SOURCES) $(wildcard tools/keeper/*.c)): EXTRA_FLAGS += $(KEEPER_LTO)
 KEEPER_LTO = $(if $(SANITIZE),,-flto=auto)
 
-$(KEEPER): $(call objects,$(sort $(wildcard tools/keeper/*.c)) lib/wire.c $(CORE_SOURCES))
+$(KEEPER): $(call objects,$(sort $(wildcard tools/keeper/*.c)) lib/host/wire.c $(CORE_SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $(KEEPER_LTO) $(CFLAGS) -o $@ $^
 
 # GLib then does not warn of calls whose replacements an older one lacks.
-$(TOOL_OBJECTS): EXTRA_FLAGS += -Ilib -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 \
+$(TOOL_OBJECTS): EXTRA_FLAGS += -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(TOOL_PACKAGES)))
 
 # Statically, because the tool observes heaps through the library's private half.

@@ -202,17 +202,13 @@ int op_count(struct core_request *request)
 	struct heap *heap = request->heap;
 	struct client *client;
 	struct object object;
-	u64 count;
+	u64 spares = 0;
 
 	if (!object_read(heap, request->cmd->object, &object) || !sharc_isa_valid(object.isa))
 		return -ESTALE;
-	count = count_total(heap, object.at, object.isa);
-	for_each_client(heap, client) {
-		u64 entry = ledger_entry(client, object.at);
-
-		if (count > 1)
-			count -= sharc_entry_paid(entry) - sharc_entry_held(entry);
-	}
-	request->cmd->result = count;
+	for_each_client(heap, client)
+		spares += sharc_entry_spares(ledger_entry(client, object.at));
+	request->cmd->result =
+		sharc_count_less_spares(count_total(heap, object.at, object.isa), spares);
 	return 0;
 }

@@ -115,7 +115,7 @@ static u64 add_holders(struct heap *heap, u64 object, struct text *text)
 
 		if (!held)
 			continue;
-		spares += sharc_entry_paid(entry) - held;
+		spares += sharc_entry_spares(entry);
 		if (holders++ < LISTED)
 			text_add(text, "%s%u:%u",
 				 holders > 1 ? "," : " holders=", host_identify(client, comm),
@@ -141,7 +141,7 @@ static bool dump_object(struct heap *heap, struct dump_cursor *cursor, struct te
 	text_add(text, " size=%llu", object_size(heap, &object));
 	spares = add_holders(heap, object.at, text);
 	text_add(text, " count=%llu inline=%llu side=%llu state=%s",
-		 total - min_t(u64, total, spares), object.isa >> heap->rc_shift,
+		 sharc_count_less_spares(total, spares), object.isa >> heap->rc_shift,
 		 total - (object.isa >> heap->rc_shift),
 		 sharc_isa_live(object.isa) ? "live" : "dying");
 	for (i = 0; i < ARRAY_SIZE(isa_flags); i++)

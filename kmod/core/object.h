@@ -32,42 +32,42 @@ bool object_after(struct heap *heap, u64 at, struct object *object);
 /* The first field from @index on that may be outside a hole; perhaps past the last. */
 u64 field_skip_hole(struct heap *heap, const struct object *object, u64 index);
 
-/* The field to read after @index, which is at @at.  Reading a hole could fill it. */
-static inline u64 field_after(struct heap *heap, const struct object *object, u64 index, u64 at)
-{
-	return likely((at + 16) % HOST_WINDOW >= 16) ? index + 1 :
-						       field_skip_hole(heap, object, index + 1);
-}
-
 struct field {
-	u64 count;
-	u64 index;
+	struct sharc_walk walk;
 	u64 at;
 	u64 bits;
 	u32 kind;
 };
 
+static inline void field_start(struct heap *heap, const struct object *object, struct field *field)
+{
+	field->walk = sharc_walk_of(object->shape->layout, object->shape->fields,
+				    object_size(heap, object));
+}
+
+/* Reads the next field, whatever it holds, but passes over holes: reading one could fill it. */
+static inline bool field_step(struct heap *heap, const struct object *object, struct field *field)
+{
+	if (!sharc_walk_on(&field->walk))
+		return false;
+	field->at = object->at + field->walk.offset;
+	field->kind = field->walk.kind;
+	field->bits = arena_load(heap, field->at);
+	if (unlikely((field->at + 16) % HOST_WINDOW < 16))
+		field->walk.next = field_skip_hole(heap, object, field->walk.next);
+	return true;
+}
+
 static inline bool field_next(struct heap *heap, const struct object *object, struct field *field)
 {
-	const struct class_info *shape = object->shape;
-
-	while (field->index < field->count) {
-		u64 place = sharc_field_at(shape->layout, shape->fields, field->index);
-
-		field->at = object->at + (place & ~(u64)SHARC_FIELD_KIND);
-		field->kind = place & SHARC_FIELD_KIND;
-		field->bits = arena_load(heap, field->at);
-		field->index = field_after(heap, object, field->index, field->at);
+	while (field_step(heap, object, field))
 		if (sharc_target(field->bits))
 			return true;
-	}
 	return false;
 }
 
 /* Visits the fields that name an object. */
-#define for_each_field(heap, object, field)                                                     \
-	for ((field)->index = 0, (field)->count = sharc_field_count((object)->shape->layout,    \
-								    object_size(heap, object)); \
-	     field_next(heap, object, field);)
+#define for_each_field(heap, object, field) \
+	for (field_start(heap, object, field); field_next(heap, object, field);)
 
 #endif

@@ -33,9 +33,9 @@ void page_count_freed(struct heap *heap)
 	heap->freed_blocks = 0;
 	old = word_add(heap, arena_at(heap, sharc_hint_of(index)), more);
 	new = old + more;
-	if (sharc_hint_open(new) && !sharc_hint_open(old))
+	if (sharc_hint_opened(old, new))
 		page_advertise(heap, index, new);
-	if (sharc_hint_empty(new) && !sharc_hint_empty(old))
+	if (sharc_hint_emptied(old, new))
 		word_add(heap, arena_at(heap, SHARC_PAGES_EMPTIED), 1);
 }
 

@@ -98,7 +98,8 @@ static bool scan_object(struct scan *scan)
 	struct dump_cursor *cursor = &scan->cursor;
 	struct heap *heap = scan->heap;
 	struct object object;
-	u64 size, count, steps;
+	struct field field;
+	u64 size, steps;
 
 	if (cursor->minor && !object_read(heap, cursor->major, &object))
 		cursor->minor = 0;
@@ -109,19 +110,13 @@ static bool scan_object(struct scan *scan)
 		EMIT(scan, SHARC_ITEM_OBJECT, 0, NULL, object.at, object.isa, size,
 		     count_total(heap, object.at, object.isa));
 	cursor->major = object.at;
-	count = sharc_field_count(object.shape->layout, size);
-	for (steps = 0; cursor->minor < count && steps < STEP_FIELDS; steps++) {
-		u64 place =
-			sharc_field_at(object.shape->layout, object.shape->fields, cursor->minor);
-		u64 offset = place & ~(u64)SHARC_FIELD_KIND;
-		u64 bits = arena_load(heap, object.at + offset);
-
-		if (bits)
-			EMIT(scan, SHARC_ITEM_FIELD, place & SHARC_FIELD_KIND, NULL, offset, bits);
-		cursor->minor = field_after(heap, &object, cursor->minor, object.at + offset);
-	}
-	if (cursor->minor >= count)
-		cursor->minor = 0;
+	field_start(heap, &object, &field);
+	field.walk.next = cursor->minor;
+	for (steps = 0; steps < STEP_FIELDS && field_step(heap, &object, &field); steps++)
+		if (field.bits)
+			EMIT(scan, SHARC_ITEM_FIELD, field.kind, NULL, field.walk.offset,
+			     field.bits);
+	cursor->minor = field.walk.next < field.walk.count ? field.walk.next : 0;
 	return true;
 }
 

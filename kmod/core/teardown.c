@@ -68,19 +68,18 @@ static void bindings_drop(struct heap *heap, u64 object)
 	}
 }
 
-static bool needs_finalizer(struct heap *heap, u64 isa)
+static const struct sharc_layout *layout_of(struct heap *heap, u64 isa)
 {
-	return !(isa & SHARC_ISA_FINALIZED) &&
-	       class_at(heap, sharc_isa_class(isa))->layout->finalizers;
+	return class_at(heap, sharc_isa_class(isa))->layout;
 }
 
 void teardown_in_unit(struct heap *heap, u64 object, const struct sharc_unit *unit)
 {
 	u64 isa = arena_load(heap, SHARC_ISA_OF(object));
 
+	/* The unit has the last word, since the isa may be scribbled. */
 	if (!unit || unit->kind != SHARC_UNIT_PAGE || unit->layout ||
-	    isa & (SHARC_ISA_HAS_ASSOC | SHARC_ISA_WEAKLY_REFERENCED | SHARC_ISA_ZOMBIE) ||
-	    needs_finalizer(heap, isa))
+	    !sharc_frees_at_once(isa, layout_of(heap, isa)))
 		return dying_queue(heap, object);
 	log_step(heap, NULL, SHARC_LOG_FREE, object, isa, 0);
 	page_free_block(heap, object);
@@ -91,7 +90,7 @@ static bool destroy(struct heap *heap, const struct object *object, bool skip, s
 {
 	size_t queued = heap->dying.count;
 
-	if (needs_finalizer(heap, object->isa)) {
+	if (sharc_needs_finalizer(object->isa, layout_of(heap, object->isa))) {
 		if (!skip) {
 			if (due_add(heap, object))
 				heap->lost_dying = true;

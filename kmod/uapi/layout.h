@@ -39,6 +39,19 @@ struct sharc_header {
 #define SHARC_AUX_OF(object) ((object)-16)
 #define SHARC_ISA_OF(object) ((object)-8)
 
+/*
+ * The isa word:
+ *
+ *   63          45 44     32 31    23 22   17 16     3 2    0
+ *  +--------------+---------+--------+-------+--------+------+
+ *  | extra_rc ... |  owner  | flags  | magic | class  | flags|
+ *  +--------------+---------+--------+-------+--------+------+
+ *
+ *   state   magic  extra_rc or HAS_SIDE  who may change it
+ *   free    no     -                     the thread that has claimed its block
+ *   live    yes    yes                   any client, by CAS, and the host
+ *   dying   yes    no                    its owner, who tears it down
+ */
 #define SHARC_ISA_NONPOINTER (1ULL << 0) /* clear: raw, counted in the side table alone */
 #define SHARC_ISA_HAS_ASSOC (1ULL << 1)
 #define SHARC_ISA_HAS_FIELDS (1ULL << 2)
@@ -144,21 +157,56 @@ static inline __u64 sharc_isa_new(const struct sharc_layout *layout, __u32 numbe
 	return sharc_isa_with_owner(isa, owner);
 }
 
-static inline __u64 sharc_field_count(const struct sharc_layout *layout, __u64 size)
+static inline _Bool sharc_needs_finalizer(__u64 isa, const struct sharc_layout *layout)
 {
-	if (!(layout->flags & SHARC_LAYOUT_TAIL) || size < layout->size)
-		return layout->n_fields;
-	return layout->n_fields + ((size - layout->size) >> (layout->stride == 8 ? 3 : 4));
+	return !(isa & SHARC_ISA_FINALIZED) && *(const volatile __u32 *)&layout->finalizers;
 }
 
-/* Offset and kind of field @index, in the order of teardown: subclasses first. */
-static inline __u64 sharc_field_at(const struct sharc_layout *layout, const __u32 *fields,
-				   __u64 index)
+/* Whether a dying object has nothing to tear down, so that one store frees its block. */
+static inline _Bool sharc_frees_at_once(__u64 isa, const struct sharc_layout *layout)
 {
-	if (index < layout->n_fields)
-		return fields[layout->n_fields - 1 - index];
-	return layout->size + (index - layout->n_fields) * layout->stride +
-	       (layout->flags & SHARC_LAYOUT_TAIL);
+	return !(isa & (SHARC_ISA_HAS_FIELDS | SHARC_ISA_HAS_ASSOC | SHARC_ISA_WEAKLY_REFERENCED |
+			SHARC_ISA_LARGE | SHARC_ISA_ZOMBIE)) &&
+	       !sharc_needs_finalizer(isa, layout);
+}
+
+/* A walk over an object's fields, in the order of teardown: subclasses first, the tail last. */
+struct sharc_walk {
+	const struct sharc_layout *layout;
+	const __u32 *fields;
+	__u64 count;
+	__u64 next;
+	__u64 offset; /* of the field that the walk is at */
+	__u32 kind;
+};
+
+static inline struct sharc_walk sharc_walk_of(const struct sharc_layout *layout,
+					      const __u32 *fields, __u64 size)
+{
+	struct sharc_walk walk = { layout, fields, layout->n_fields, 0, 0, 0 };
+
+	if (layout->flags & SHARC_LAYOUT_TAIL && size >= layout->size)
+		walk.count += (size - layout->size) >> (layout->stride == 8 ? 3 : 4);
+	return walk;
+}
+
+static inline _Bool sharc_walk_on(struct sharc_walk *walk)
+{
+	const struct sharc_layout *layout = walk->layout;
+	__u64 index = walk->next++;
+
+	if (index >= walk->count)
+		return 0;
+	if (index < layout->n_fields) {
+		__u32 field = walk->fields[layout->n_fields - 1 - index];
+
+		walk->kind = field & SHARC_FIELD_KIND;
+		walk->offset = field - walk->kind;
+	} else {
+		walk->kind = layout->flags & SHARC_LAYOUT_TAIL;
+		walk->offset = layout->size + (index - layout->n_fields) * layout->stride;
+	}
+	return 1;
 }
 
 /* Whether an object of @size bytes has a field of @kind at @offset. */
@@ -254,6 +302,11 @@ static inline __u64 sharc_container(const struct sharc_unit *unit, __u64 at, __u
  *
  * A page's hint word counts the free blocks that no thread has claimed.  A page
  * with enough of them and no owner is advertised in the bitmap for its key.
+ *
+ *   63     48  47  46     34 33      22 21                  0
+ *  +---------+----+---------+----------+---------------------+
+ *  |  free   |aged|  owner  | capacity | key: layout, size   |
+ *  +---------+----+---------+----------+---------------------+
  */
 
 #define SHARC_PAGES_EMPTIED 0 /* times that a page became empty */
@@ -335,6 +388,18 @@ static inline _Bool sharc_hint_open(__u64 hint)
 static inline _Bool sharc_hint_empty(__u64 hint)
 {
 	return !sharc_hint_owner(hint) && sharc_hint_free(hint) >= sharc_hint_capacity(hint);
+}
+
+/* Whoever changes a hint so has to advertise the page. */
+static inline _Bool sharc_hint_opened(__u64 old, __u64 new)
+{
+	return sharc_hint_open(new) && !sharc_hint_open(old);
+}
+
+/* Whoever changes a hint so has to add one to SHARC_PAGES_EMPTIED. */
+static inline _Bool sharc_hint_emptied(__u64 old, __u64 new)
+{
+	return sharc_hint_empty(new) && !sharc_hint_empty(old);
 }
 
 /* Tables */
@@ -459,11 +524,20 @@ static inline __u32 sharc_entry_paid(__u64 entry)
 	return entry & SHARC_ENTRY_NOTE ? 0 : (__u32)entry >> 2;
 }
 
+static inline __u32 sharc_entry_spares(__u64 entry)
+{
+	return sharc_entry_paid(entry) && entry & SHARC_ENTRY_SPARE;
+}
+
 static inline __u32 sharc_entry_held(__u64 entry)
 {
-	__u32 paid = sharc_entry_paid(entry);
+	return sharc_entry_paid(entry) - sharc_entry_spares(entry);
+}
 
-	return paid ? paid - (entry & SHARC_ENTRY_SPARE) : 0;
+/* The two are read at different moments, and a live object has at least one reference. */
+static inline __u64 sharc_count_less_spares(__u64 count, __u64 spares)
+{
+	return count > spares ? count - spares : !!count;
 }
 
 #endif

@@ -363,9 +363,7 @@ class heap
 		if constexpr (std::is_void_v<T>) {
 			return true;
 		} else if constexpr (std::is_same_v<T, sharc_queue>) {
-			const sharc_class *cls = sharc_class_of(object);
-
-			return cls && !std::strcmp(sharc_class_name(cls), "sharc.queue");
+			return sharc_is_queue(object);
 		} else {
 			return sharc_is_kind_of(object, class_of<T>());
 		}

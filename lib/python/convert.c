@@ -152,13 +152,13 @@ static PyObject *string_from_sharc(const void *string)
 	return result;
 }
 
-static PyTypeObject *type_for(const sharc_class *cls)
+static PyTypeObject *type_for(const void *object)
 {
-	const char *name = cls ? sharc_class_name(cls) : "";
+	const sharc_class *cls = sharc_class_of(object);
 
-	if (!strcmp(name, "sharc.bytes"))
+	if (cls && !strcmp(sharc_class_name(cls), "sharc.bytes"))
 		return &buffer_type;
-	return strcmp(name, "sharc.queue") ? &object_type : &queue_type;
+	return sharc_is_queue(object) ? &queue_type : &object_type;
 }
 
 PyObject *from_sharc(struct heap *heap, void *owned)
@@ -181,7 +181,7 @@ PyObject *from_sharc(struct heap *heap, void *owned)
 	if (kind == SHARC_KIND_STRING)
 		return string_from_sharc(value);
 	if (cls != heap->tuple && cls != heap->array)
-		return wrap(type_for(cls), heap, value);
+		return wrap(type_for(value), heap, value);
 	parts = tuple_from_sharc(heap, value);
 	if (parts && cls == heap->array)
 		Py_SETREF(parts, call_arrays("put_together", (PyObject *)heap, parts));

@@ -22,7 +22,7 @@ compile = $(call lint,$(MAKE) $(SUBMAKE_FLAGS) O=$(O)/$(1) $(2), \
 TIDY_CC := $(CURDIR)/tests/lint/tidy-cc
 
 # Slowest first.
-OWN_LINTS := $(addprefix lint-,tidy werror module checkpatch format shell flake8 mypy)
+OWN_LINTS := $(addprefix lint-,tidy werror layers module checkpatch format shell flake8 mypy)
 LINTS += $(OWN_LINTS)
 
 .PHONY: $(OWN_LINTS) format
@@ -35,6 +35,9 @@ lint-format:
 
 lint-tidy:
 	+@$(call compile,tidy,CC=$(TIDY_CC) CXX=$(TIDY_CC))
+
+lint-layers: $(LIB_OBJECTS)
+	@tests/lint/layers $(foreach layer,$(LIB_LAYERS),'$(filter $(O)/obj/lib/$(layer)/%,$^)')
 
 lint-werror:
 	+@$(call compile,werror,WERROR=1)

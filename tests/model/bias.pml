@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Biased ledger entries, as in lib/bias.c.  Each of two threads has the tag of one
+ * Biased ledger entries, as in lib/object/bias.c.  Each of two threads has the tag of one
  * entry, and adds to it with a plain load and store.  It adds to the other's with a
  * CAS, after revoking the other's tag.  Each has a store buffer, which only
  * membarrier() or its own CAS is sure to empty.

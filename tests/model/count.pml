@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Counting as lib/gate.h and kmod/core/recount.c do it: two clients and the host,
+ * Counting as lib/object/count.h and kmod/core/recount.c do it: two clients and the host,
  * one strong field, and one block that is freed and used again.  Either client may
  * die at any step.  Memory is sequentially consistent, and a count is one number.
  *

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Batched weak references, as lib/weak.c and kmod/core/ring.c do them.  A writer
+ * Batched weak references, as lib/object/weak.c and kmod/core/ring.c do them.  A writer
  * holds an object and stores it in a weak field; it may die at any step.  A reader
  * loads the field.  The block is used again as soon as the host has freed it.
  *

@@ -11,7 +11,7 @@
 #include <uapi/layout.h>
 #include <uapi/sharc.h>
 
-#include "../../lib/wire.h"
+#include "host/wire.h"
 #include "suite.h"
 
 #define MODULE_TEST(id) TEST(id, .once = true, .host = "module")

@@ -7,7 +7,7 @@
 
 #include <core/core.h>
 
-#include "../../lib/wire.h"
+#include "host/wire.h"
 
 /* Something that the loop waits on. */
 struct source {

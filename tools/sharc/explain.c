@@ -4,7 +4,7 @@
 
 #include "output.h"
 #include "snapshot.h"
-#include "tagged.h"
+#include "base/tagged.h"
 
 #define BITS(low, high) (~0ULL >> (63 - (high)) & ~0ULL << (low))
 #define BIT(index) BITS(index, index)

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "inspect.h"
+#include "host/inspect.h"
 #include "output.h"
 
 static int list_heap(const struct sharc_heap_info *info, void *unused)

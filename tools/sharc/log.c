@@ -9,10 +9,10 @@
 #define BATCH (SHARC_DATA_MAX / sizeof(struct sharc_log_entry))
 
 static const char *const kinds[SHARC_LOG_KINDS] = {
-	[SHARC_LOG_DIED] = "died",     [SHARC_LOG_LEFT] = "left",
-	[SHARC_LOG_MISUSE] = "misuse", [SHARC_LOG_SPILL] = "spill",
-	[SHARC_LOG_BORROW] = "borrow", [SHARC_LOG_REGISTER] = "register",
-	[SHARC_LOG_CLEAR] = "clear",   [SHARC_LOG_FREE] = "free",
+	[SHARC_LOG_DIED] = "died",	[SHARC_LOG_LEFT] = "left",
+	[SHARC_LOG_MISUSE] = "misuse",	[SHARC_LOG_SPILL] = "spill",
+	[SHARC_LOG_BORROW] = "borrow",	[SHARC_LOG_REGISTER] = "register",
+	[SHARC_LOG_CLEAR] = "clear",	[SHARC_LOG_FREE] = "free",
 	[SHARC_LOG_RECOUNT] = "repair", [SHARC_LOG_SKIPPED] = "skipped",
 };
 

@@ -4,7 +4,7 @@
 #define SNAPSHOT_H
 
 #include "tool.h"
-#include "trace.h"
+#include "object/trace_file.h"
 
 #define NONE UINT32_MAX
 

@@ -9,7 +9,7 @@
 #include <sharc.h>
 #include <uapi/layout.h>
 
-#include "link.h"
+#include "host/link.h"
 
 #define EXIT_USAGE 2
 

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define SHARC_VERSION "0.1.0"
+#define SHARC_VERSION "0.2.0"
 
 /* A jump through the PLT would be a third of a retain. */
 #if __has_attribute(noplt)

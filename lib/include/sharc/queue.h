@@ -24,6 +24,14 @@
 SHARC_API sharc_queue *sharc_queue_new(sharc_heap *heap, size_t capacity, unsigned int flags);
 
 /**
+ * sharc_is_queue() - test whether an object is a queue
+ * @object: an object, a tagged value or NULL
+ *
+ * Return: true if sharc_queue_new() made it, in any process.
+ */
+SHARC_API bool sharc_is_queue(const void *object);
+
+/**
  * sharc_send() - put an item in a queue
  * @queue: the queue
  * @item: an object of the same heap or a tagged value, but not NULL

@@ -10,9 +10,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "../../../lib/internal.h"
+#include "object/block.h"
 
-#define THREADS 3
+#define VANDALS 3
 #define OBJECTS 64
 
 static sharc_heap *heap;
@@ -158,17 +158,17 @@ static int make_objects(void)
 
 int main(int argc, char **argv)
 {
-	pthread_t threads[THREADS];
+	pthread_t threads[VANDALS];
 
 	if (argc < 4 || sharc_open(argv[1], 0, NULL, &heap) || make_objects())
 		return 2;
 	rounds = strtoul(argv[2], NULL, 0);
 	starve = argc > 4;
-	for (uintptr_t i = 0; i < THREADS; i++)
+	for (uintptr_t i = 0; i < VANDALS; i++)
 		if (pthread_create(&threads[i], NULL, vandalize,
-				   (void *)(strtoul(argv[3], NULL, 0) * THREADS + i)))
+				   (void *)(strtoul(argv[3], NULL, 0) * VANDALS + i)))
 			return 2;
-	for (int i = 0; i < THREADS; i++)
+	for (int i = 0; i < VANDALS; i++)
 		pthread_join(threads[i], NULL);
 	/* Whatever the dice did, this much is wrong. */
 	store((__u64 *)(heap->ledger + SHARC_ENTRY_OF(objects[0] + 64)),

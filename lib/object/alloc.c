@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: MIT
+/* Making objects. */
+#include <string.h>
+
+#include "object/count.h"
+#include "object/mapping.h"
+#include "object/page.h"
+#include "object/ring.h"
+#include "object/trace.h"
+
+#define CHUNK 16
+
+typedef char chunk __attribute__((vector_size(CHUNK), may_alias));
+
+/* For 1 to FAST_SIZE bytes.  A block has room for whole chunks, and the stores may overlap. */
+hot_inline void zero_chunks(char *object, size_t size)
+{
+	char *last = object + ((size - 1) & -CHUNK);
+
+	*(chunk *)object = (chunk){ 0 };
+	if (likely(size > 2 * CHUNK)) {
+		*(chunk *)(object + CHUNK) = (chunk){ 0 };
+		*(chunk *)(object + 2 * CHUNK) = (chunk){ 0 };
+	}
+	*(chunk *)last = (chunk){ 0 };
+}
+
+enum zeroing {
+	ZERO_NOTHING,
+	ZERO_CHUNKS,
+	ZERO_ANY
+};
+
+/* Takes a bin's top block, or gives NULL.  An isa that is set there has been overwritten. */
+hot_inline void *take_block(struct seat *seat, u64 bin, const sharc_class *cls, u64 size,
+			    enum zeroing zeroing)
+{
+	const struct gate gate = gate_of(seat);
+	char *object = *top_of(seat, bin);
+	u64 at = (uintptr_t)object - (uintptr_t)seat->base;
+
+	if (unlikely(!object))
+		return NULL;
+	if (unlikely(!gate_step_in(gate, at) || load(isa_of(object)))) {
+		gate_step_out(gate);
+		return NULL;
+	}
+	seat->tops[bin] -= sizeof(void *);
+	/* Before the isa, since the host reads the fields of anything that has one. */
+	if (zeroing == ZERO_CHUNKS)
+		zero_chunks(object, size);
+	else if (zeroing == ZERO_ANY)
+		memset(object, 0, size);
+	store(&header_of(object)->aux, size);
+	store(isa_of(object), load(&cls->isa));
+	store(entry_behind(gate, at), load(&cls->entry) | seat->bias.mint | place_of(at));
+	gate_step_out(gate);
+	return object;
+}
+
+static void *out_of_room(sharc_heap *heap, int error, size_t size)
+{
+	const struct sharc_open *config = &heap->link.config;
+
+	if (error == -ENOSPC)
+		sharc__fail(ENOMEM, "heap \"%s\" has no room for %zu bytes; its max_bytes is %llu",
+			    config->name, size, config->max_bytes);
+	else if (error == -ENOMEM)
+		sharc__fail(ENOMEM, "the system refuses heap \"%s\" the memory for %zu bytes: %s",
+			    config->name, size,
+			    heap->strict ?
+				    "vm.overcommit_memory is 2, and the commit limit is near" :
+				    "the cgroup, the machine or a quota is at its limit");
+	else
+		sharc__link_fail(&heap->link, error, "allocate");
+	return NULL;
+}
+
+/* Inside the gate.  A span without memory was never the caller's, so it is not finalized. */
+static int take_span(struct seat *seat, const sharc_class *cls, u64 at, size_t size)
+{
+	char *object = seat->base + at;
+	u64 isa = load(isa_of(object)); /* also shows a race detector what the host has ordered */
+
+	if (sharc__populate(seat->heap, entry_at(seat, at), sizeof(u64)) &&
+	    sharc__populate(seat->heap, object, size)) {
+		store(entry_at(seat, at), load(&cls->entry) | seat->bias.mint | place_of(at));
+		return 0;
+	}
+	store(isa_of(object),
+	      (isa & ~(SHARC_ISA_RC_MASK | SHARC_ISA_HAS_SIDE)) | SHARC_ISA_FINALIZED);
+	/* The command has emptied the ring. */
+	ring_begin(seat, 0, at, 0);
+	ring_commit(seat);
+	sharc__flush(seat);
+	return -ENOMEM;
+}
+
+static int ask_for_span(struct seat *seat, const sharc_class *cls, size_t size,
+			struct sharc_cmd *cmd)
+{
+	int error;
+
+	*cmd = (struct sharc_cmd){ .thread = seat->number, .key = cls->number, .value = size };
+	gate_pass(seat, SHARC_BUSY_NOTHING);
+	error = sharc__call(seat->heap, SHARC_OP_LARGE, cmd);
+	/* The command takes the ring as well. */
+	seat->posted_bytes = 0;
+	if (!error)
+		error = take_span(seat, cls, cmd->object, size);
+	gate_leave(seat);
+	return error;
+}
+
+static void *make_large(struct seat *seat, const sharc_class *cls, size_t size, unsigned int flags)
+{
+	struct sharc_cmd cmd;
+	int error = ask_for_span(seat, cls, size, &cmd);
+	char *object;
+
+	if (lacks_room(error)) {
+		sharc__return_pages(seat);
+		error = ask_for_span(seat, cls, size, &cmd);
+	}
+	if (error)
+		return out_of_room(seat->heap, error, size);
+	object = seat->base + cmd.object;
+	if (cmd.result && !(flags & SHARC_UNINIT))
+		memset(object, 0, size);
+	trace(cls->heap, object, TRACE_NEW);
+	return object;
+}
+
+static out_of_line void *make(const sharc_class *cls, size_t size, unsigned int flags)
+{
+	struct seat *seat = seat_in(cls->heap);
+	enum zeroing zeroing = flags & SHARC_UNINIT ? ZERO_NOTHING : ZERO_ANY;
+	u32 index, bin;
+	char *object;
+
+	if (!seat)
+		return NULL;
+	if (size > SHARC_SMALL_MAX || flags & SHARC_PAGE_ALIGNED)
+		return make_large(seat, cls, size, flags);
+	index = sharc_size_index(size);
+	bin = sharc__class_bin(cls, index);
+	while (unlikely(!(object = take_block(seat, bin, cls, size, zeroing)))) {
+		u32 key = SHARC_KEY(sharc_has_fields(cls->layout) ? cls->number : 0, index);
+		int error = bin == BIN_NONE ? -ENOMEM : sharc__refill(seat, bin, key);
+
+		if (error)
+			return out_of_room(cls->heap, error, size);
+	}
+	trace(cls->heap, object, TRACE_NEW);
+	return object;
+}
+
+void *sharc_new(const sharc_class *cls)
+{
+	struct seat *seat = cls->heap->seats[sharc__self.number];
+	void *object =
+		likely(seat) ? take_block(seat, cls->bin, cls, cls->size, ZERO_CHUNKS) : NULL;
+
+	return likely(object) ? object : make(cls, cls->size, 0);
+}
+
+void *sharc_new_array(const sharc_class *cls, size_t length)
+{
+	const struct sharc_layout *layout = cls->layout;
+
+	if (!layout->stride) {
+		sharc__fail(EINVAL, "class \"%s\" has no tail", cls->name);
+		return NULL;
+	}
+	if (length > SHARC_MAX_BYTES)
+		return out_of_room(cls->heap, -ENOSPC, length);
+	return make(cls, layout->size + length * layout->stride, 0);
+}
+
+static out_of_line void *make_bytes(sharc_heap *heap, size_t size, unsigned int flags)
+{
+	if (!(flags & ~(SHARC_UNINIT | SHARC_PAGE_ALIGNED)))
+		return make(heap->bytes, size, flags);
+	sharc__fail(EINVAL, "0x%x has flags that sharc_alloc() does not take", flags);
+	return NULL;
+}
+
+void *sharc_alloc(sharc_heap *heap, size_t size, unsigned int flags)
+{
+	struct seat *seat = heap->seats[sharc__self.number];
+	void *object = NULL;
+
+	if (likely(seat && size - 1 < FAST_SIZE && !(flags & ~SHARC_UNINIT)))
+		object = take_block(seat, (size + CHUNK - 1) / CHUNK, heap->bytes, size,
+				    ZERO_CHUNKS);
+	return likely(object) ? object : make_bytes(heap, size, flags);
+}

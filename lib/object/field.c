@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: MIT
+/* Strong fields, and loading from fields of both kinds. */
+#include "object/field.h"
+#include "object/misuse.h"
+#include "object/trace.h"
+
+/* A strong field can seem to name a dying object by chance, but not this often in a row. */
+#define MAX_REFUSALS 4096
+
+int sharc__encode(sharc_heap *heap, const void *value, uint64_t *bits)
+{
+	if (!value || sharc__is_tagged(value))
+		*bits = value ? sharc__tagged_to_plain(value) : 0;
+	else if (likely(heap_of(value) == heap))
+		*bits = offset_in(heap, value);
+	else
+		return sharc__fail(EXDEV, "%p is not in heap \"%s\"", value,
+				   heap->link.config.name);
+	return 0;
+}
+
+hot_inline sharc_heap *field_heap(const void *field, u32 kind)
+{
+	sharc_heap *heap = heap_of(field);
+	const struct sharc_layout *layout;
+	const struct sharc_unit *unit;
+	const char *object;
+	u64 at, isa;
+
+	if (unlikely(!heap))
+		goto undeclared;
+	at = offset_in(heap, field);
+	unit = &heap->units[at >> SHARC_UNIT_SHIFT];
+	if (unlikely(!unit->layout))
+		goto undeclared;
+	layout = &heap->layouts[unit->layout];
+	object = heap->base + sharc_container(unit, at, heap->page_size);
+	isa = load(isa_of(object));
+	if (unlikely((isa & (SHARC_ISA_MAGIC_MASK | SHARC_ISA_ZOMBIE)) != SHARC_ISA_MAGIC)) {
+		/* A block that was never an object is what lies past the end of another. */
+		if (!isa && !(load(&header_of(object)->aux) & AUX_HAD_ISA))
+			goto undeclared;
+		sharc__dead("store into a field", object);
+		return NULL;
+	}
+	if (likely(sharc_is_field(layout, fields_of(heap, layout), size_of(object),
+				  (const char *)field - object, kind)))
+		return heap;
+undeclared:
+	sharc__fail(EFAULT, "%p is not a declared %s field of an object", field,
+		    kind == SHARC_FIELD_STRONG ? "strong" : "weak");
+	return NULL;
+}
+
+sharc_heap *sharc__field_heap(const void *field, u32 kind)
+{
+	return field_heap(field, kind);
+}
+
+/* The isa of the object that @bits name, or 0. */
+hot_inline u64 isa_at(const struct seat *seat, u64 bits)
+{
+	return sharc_target(bits) ? load(isa_of(seat->base + sharc_target(bits))) : 0;
+}
+
+hot_inline int exchange(sharc_strong *field, bool compare, const void *expected, void *value)
+{
+	sharc_heap *heap = field_heap(field, SHARC_FIELD_STRONG);
+	uint64_t bits, old;
+	struct seat *seat;
+	u64 isa, old_isa;
+	bool stored;
+
+	if (unlikely(!heap || sharc__encode(heap, value, &bits) || !(seat = seat_in(heap))))
+		return -errno;
+	if (unlikely(sharc_target(bits) && !is_block(heap, value)))
+		return sharc__dead("store", value);
+	do {
+		old = load(&field->bits);
+		if (compare && sharc__decode(heap, old) != expected) {
+			settle(seat);
+			return sharc__fail(EAGAIN, "the field has another value");
+		}
+		if (old == bits)
+			break;
+		stored = false;
+		if (!gate_enter_both(seat, sharc_target(bits), sharc_target(old))) {
+			sharc__gate_wait(seat);
+			continue;
+		}
+		/* Only while the field names it is the old value sure to be an object. */
+		if (unlikely(load(&field->bits) != old)) {
+			gate_leave_both(seat);
+			continue;
+		}
+		isa = isa_at(seat, bits);
+		old_isa = isa_at(seat, old);
+		if (is_frozen(seat, isa) || is_frozen(seat, old_isa)) {
+			sharc__gate_wait(seat);
+			continue;
+		}
+		if (sharc_target(bits) && raise_count(seat, value, isa, SHARC_ISA_SHARED, 0) < 0) {
+			gate_leave_both(seat);
+			return sharc__dead("store", value);
+		}
+		stored = cas(&field->bits, &old, bits);
+		if (likely(stored) && sharc_target(old))
+			lower_count(seat, seat->base + old, old_isa, 1);
+		else if (!stored && sharc_target(bits))
+			lower_count(seat, value, load(isa_of(value)), 1);
+		gate_leave_both(seat);
+	} while (unlikely(!stored));
+	settle(seat);
+	return 0;
+}
+
+int sharc_store(sharc_strong *field, void *value)
+{
+	return exchange(field, false, NULL, value);
+}
+
+int sharc_compare_and_store(sharc_strong *field, const void *expected, void *value)
+{
+	return exchange(field, true, expected, value);
+}
+
+void *sharc_peek(const sharc_strong *field)
+{
+	const sharc_heap *heap = heap_of(field);
+
+	if (likely(heap))
+		return sharc__decode(heap, load(&field->bits));
+	sharc__misuse("load", NULL, "the field is in no open heap");
+	return NULL;
+}
+
+static bool still(const uint64_t *field, u64 bits, const uint64_t *guard, u64 guarded)
+{
+	return (field == guard || load_proxy(field) == bits) && load(guard) == guarded;
+}
+
+/*
+ * The object may be freed, and its block reused, at any time until its count is
+ * raised.  So the field is read before the mark, to be marked; after it, so that
+ * the host keeps the block's page; and after the raise, to know what was raised.
+ */
+static enum load_result load_in_gate(struct seat *seat, const uint64_t *field, u64 bits,
+				     const uint64_t *guard, u64 guarded)
+{
+	char *object = seat->base + sharc_target(bits);
+	enum load_result result = LOAD_CHANGED;
+	u64 isa;
+	int raised;
+
+	if (!gate_enter(seat, sharc_target(bits)))
+		goto wait;
+	if (unlikely(!still(field, bits, guard, guarded)))
+		goto leave;
+	if (unlikely(SHARC_AUX_OF(sharc_target(bits)) >= seat->heap->size)) {
+		result = LOAD_REFUSED;
+		goto leave;
+	}
+	isa = load(isa_of(object));
+	if (is_frozen(seat, isa))
+		goto wait;
+	raised = raise_count(seat, object, isa, 0, SHARC_ISA_SHARED);
+	if (likely(still(field, bits, guard, guarded))) {
+		if (likely(raised == RAISED))
+			record_reference(seat, object, isa);
+		result = raised < 0 ? LOAD_REFUSED : LOAD_DONE;
+	} else if (raised == RAISED) {
+		lower_count(seat, object, load(isa_of(object)), 1);
+	}
+leave:
+	gate_leave(seat);
+	return result;
+wait:
+	sharc__gate_wait(seat);
+	return LOAD_CHANGED;
+}
+
+enum load_result sharc__load_once(sharc_heap *heap, const uint64_t *field, u64 bits,
+				  const uint64_t *guard, u64 guarded)
+{
+	struct seat *seat = must_seat_in(heap);
+	enum load_result result = load_in_gate(seat, field, bits, guard, guarded);
+
+	if (result == LOAD_DONE)
+		trace(heap, heap->base + sharc_target(bits), TRACE_RETAIN);
+	settle(seat);
+	return result;
+}
+
+out_of_line void *sharc__load_elsewhere(const uint64_t *field, loader *again, loader *long_way)
+{
+	return turn_to(field) ? again(field) : long_way(field);
+}
+
+out_of_line void *sharc__load_undo(const uint64_t *field, struct seat *seat, void *object,
+				   loader *long_way)
+{
+	sharc__lower_and_leave(object, seat);
+	return long_way(field);
+}
+
+static out_of_line void *load_slow(const uint64_t *field)
+{
+	sharc_heap *heap = heap_of(field);
+
+	if (!heap)
+		return sharc_peek((const sharc_strong *)field);
+	for (unsigned int refusals = 0; refusals < MAX_REFUSALS;) {
+		u64 bits = load(field);
+		enum load_result result = LOAD_DONE;
+
+		if (sharc_target(bits))
+			result = sharc__load_once(heap, field, bits, field, bits);
+		if (likely(result == LOAD_DONE))
+			return sharc__decode(heap, bits);
+		refusals += result == LOAD_REFUSED;
+	}
+	sharc__misuse("load", NULL, "the field names no live object; its own may be freed");
+	return NULL;
+}
+
+static void *load_again(const uint64_t *field)
+{
+	return sharc_load((const sharc_strong *)field);
+}
+
+void *sharc_load(const sharc_strong *field)
+{
+	return load_field(&field->bits, load_again, load_slow);
+}

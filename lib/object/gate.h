@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The gate.  Before a thread changes a count, it enters by naming the objects in its
+ * record.  If it dies inside, their counts can only be too high, and the host recounts
+ * what the record names.  The host and fork() shut the gate to make counts stand still.
+ */
+#ifndef SHARC_OBJECT_GATE_H
+#define SHARC_OBJECT_GATE_H
+
+#include "object/block.h"
+#include "object/seat.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Leaves the gate, and waits for whatever has shut it. */
+void sharc__gate_wait(struct seat *seat);
+
+/* The parts of the ledger that a fast path keeps in registers. */
+struct gate {
+	__u64 *busy;
+	__u64 *entries;
+};
+
+hot_inline struct gate gate_of(const struct seat *seat)
+{
+	return (struct gate){ seat->record->busy, seat->entries };
+}
+
+hot_inline __u64 *entry_behind(struct gate gate, u64 at)
+{
+	return &gate.entries[at / 32];
+}
+
+hot_inline __u64 *entry_at(const struct seat *seat, u64 at)
+{
+	return entry_behind(gate_of(seat), at);
+}
+
+/* Short of the gate, a thread may only move a spare unit, in an entry with its own tag. */
+hot_inline void gate_mark(struct gate gate, u64 at)
+{
+	store(gate.busy, at);
+	light_fence();
+}
+
+hot_inline bool gate_step_in(struct gate gate, u64 at)
+{
+	const struct sharc_ledger *ledger = (void *)((char *)gate.entries - SHARC_LEDGER_ENTRIES);
+
+	gate_mark(gate, at);
+	return likely(!load(&ledger->pause));
+}
+
+hot_inline void gate_step_out(struct gate gate)
+{
+	store(gate.busy, 0);
+}
+
+hot_inline bool gate_enter(struct seat *seat, u64 at)
+{
+	return gate_step_in(gate_of(seat), at);
+}
+
+hot_inline void gate_leave(struct seat *seat)
+{
+	gate_step_out(gate_of(seat));
+}
+
+hot_inline bool gate_enter_both(struct seat *seat, u64 first, u64 second)
+{
+	store(&seat->record->busy[1], second);
+	return gate_enter(seat, first ?: SHARC_BUSY_NOTHING);
+}
+
+hot_inline void gate_leave_both(struct seat *seat)
+{
+	store(&seat->record->busy[1], 0);
+	gate_leave(seat);
+}
+
+hot_inline bool is_frozen(const struct seat *seat, u64 isa)
+{
+	return unlikely(isa & SHARC_ISA_FROZEN) && !load(&seat->heap->hostless) &&
+	       sharc_isa_live(isa);
+}
+
+/* Enters for a step that does not depend on any object's being unfrozen. */
+hot_inline void gate_pass(struct seat *seat, u64 at)
+{
+	while (!gate_enter(seat, at))
+		sharc__gate_wait(seat);
+}
+
+/* Enters with an object that cannot be freed meanwhile, and gives its isa. */
+hot_inline u64 gate_pass_with(struct seat *seat, const void *object)
+{
+	for (;;) {
+		if (gate_enter(seat, (const char *)object - seat->base)) {
+			u64 isa = load(isa_of(object));
+
+			if (!is_frozen(seat, isa))
+				return isa;
+		}
+		sharc__gate_wait(seat);
+	}
+}
+
+hot_inline bool is_inside(const struct seat *seat)
+{
+	return seat->record->busy[0];
+}
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An open heap, as this process sees it, and finding one from an address.
+ *
+ * Locks, in order: a heap's adopt_lock; those that a fork holds, which are the events',
+ * the trace's and sharc__lock (the list of heaps, their classes and seats); the gate;
+ * and last the lock of a heap's debts, or of its link.
+ */
+#ifndef SHARC_OBJECT_HEAP_H
+#define SHARC_OBJECT_HEAP_H
+
+#include <sharc.h>
+#include <uapi/layout.h>
+
+#include "base/atomic.h"
+#include "base/lock.h"
+#include "host/link.h"
+
+#pragma GCC visibility push(hidden)
+
+/* A thread has the same number in every heap, and that is its record's.  0 is none. */
+#define THREADS (SHARC_MAX_THREADS + 1)
+#define LARGEST_PAGE 65536
+
+/* The library's own classes. */
+enum builtin {
+	/* The first are the kinds of values. */
+	BUILTIN_PROXY = 8,
+	BUILTIN_QUEUE,
+	BUILTINS
+};
+
+struct sharc_heap {
+	/* A fork wipes the pages that these are in.  The odd sizes are as in struct seat. */
+	char gap_before[LARGEST_PAGE + 0x700];
+	struct seat *seats[THREADS];
+	char gap_after[LARGEST_PAGE + 0xe00];
+
+	char *base;
+	const char *tables;
+	char *ledger;
+	const struct sharc_layout *layouts;
+	const struct sharc_unit *units;
+	u64 size;
+	u64 rc_one;
+	u64 policy; /* ENTRY_NO_SPARE if no object keeps a spare unit, else 0 */
+	u32 rc_shift;
+	u32 page_size;
+	u32 id; /* this process, in isa words */
+	u64 birth; /* greater for a heap that this process opened later */
+	bool hooked; /* some class has hooks */
+	bool attentive; /* @hooked or @trace: the long way sees every call */
+	bool finalizes; /* some class has a finalizer */
+	bool zombies;
+	bool strict; /* the kernel does not overcommit: see sharc__populate() */
+	bool hostless; /* nobody is left to thaw anything */
+	bool closing;
+
+	struct link link;
+	struct lock adopt_lock;
+	struct events *events; /* the queue layer's, as is the next */
+	struct debts *debts;
+	struct trace_file *trace; /* NULL unless SHARC_TRACE is set */
+	int trace_fd;
+	struct file_id trace_id;
+	const sharc_class *builtins[BUILTINS];
+	const sharc_class *bytes;
+
+	/* Under sharc__lock. */
+	sharc_heap *next;
+	u64 serial; /* changes when the seats go: at the last close, and in a forked child */
+	unsigned int opens;
+	pthread_t closer; /* while @closing */
+	u32 bins;
+	u32 top_class;
+	bool forking;
+	int unborn; /* while @forking: the descriptor of the child's session, or -errno */
+	struct forfeit *forfeit; /* in a child that could not get its references */
+	sharc_class *classes[SHARC_MAX_CLASSES];
+};
+
+extern struct lock sharc__lock;
+extern sharc_heap *sharc__heaps;
+
+/* The heap that a thread used last, so that the fast paths need not look for it. */
+struct recent {
+	_Alignas(64) char *base;
+	u64 size; /* 0 for none.  Whoever closes a heap clears it. */
+	struct seat *seat;
+};
+
+/* Arenas are aligned to a GiB, so a table by GiB finds an address's heap. */
+#define ADDRESS_BITS 48
+#define REGION_SHIFT 30
+#define REGIONS (1 << (ADDRESS_BITS - REGION_SHIFT))
+
+/* The margins let whole pages around the rest be wiped by a fork. */
+extern struct regions {
+	char before[LARGEST_PAGE + 0x600];
+	struct recent recents[THREADS];
+	sharc_heap *table[REGIONS];
+	char after[LARGEST_PAGE];
+} sharc__regions;
+
+hot_inline sharc_heap *heap_of(const void *address)
+{
+	uintptr_t region = (uintptr_t)address >> REGION_SHIFT;
+
+	return likely(region < REGIONS) ? sharc__regions.table[region] : NULL;
+}
+
+/* False in a child that did not get a copy of the references. */
+static inline bool is_attached(const sharc_heap *heap)
+{
+	return heap_of(heap->base) == heap;
+}
+
+static inline struct sharc_ledger *ledger_of(const sharc_heap *heap)
+{
+	return (struct sharc_ledger *)heap->ledger;
+}
+
+static inline const __u32 *fields_of(const sharc_heap *heap, const struct sharc_layout *layout)
+{
+	return (const __u32 *)(heap->tables + layout->fields);
+}
+
+static inline const struct sharc_tables *tables_of(const sharc_heap *heap)
+{
+	return (const struct sharc_tables *)heap->tables;
+}
+
+/* sharc__link_call() for a heap.  The second form reports a failure. */
+int sharc__call(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd);
+int sharc__request(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd, const char *what);
+
+#pragma GCC visibility pop
+
+#endif
