@@ -17,7 +17,7 @@
 #define vm_flags_clear(vma, flags) ((vma)->vm_flags &= ~(flags))
 #endif
 
-/* The first word of an entry's cmd, which addr3 overlays. */
+/* The first word of an SQE's cmd, which addr3 overlays. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 4, 0)
 #define uring_argument(command) READ_ONCE(*(const u64 *)(command)->cmd)
 #else

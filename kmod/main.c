@@ -115,7 +115,7 @@ static int __init sharc_init(void)
 {
 	int error;
 
-	/* Pinned pages are reached by their linear address. */
+	/* A window is reached by its linear address. */
 	BUILD_BUG_ON(BITS_PER_LONG != 64);
 	if (!max_table_mib)
 		max_table_mib = host_ram() / 4 >> 20;

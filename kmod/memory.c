@@ -79,7 +79,7 @@ int host_window_get(struct host_file *file, u64 offset, u64 **window)
 	}
 	if (page)
 		put_page(page);
-	/* What is in swap keeps an entry. */
+	/* What is in swap stays in the xarray. */
 	if (!xa_load(&mapping->i_pages, offset >> PAGE_SHIFT))
 		return -ENXIO;
 	return read_window(file, offset, __GFP_NOWARN, window);
@@ -145,7 +145,7 @@ int host_punch(struct host_file *file, u64 offset, u64 size)
 	return vfs_fallocate(file->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size);
 }
 
-static int map_file(struct vm_area_struct *vma, struct file *file)
+static int mmap_file(struct vm_area_struct *vma, struct file *file)
 {
 	vma->vm_pgoff %= PART_PAGES;
 	if (vma->vm_pgoff + vma_pages(vma) > DIV_ROUND_UP(i_size_read(file_inode(file)), PAGE_SIZE))
@@ -167,9 +167,9 @@ int session_mmap(struct file *file, struct vm_area_struct *vma)
 	vm_flags_set(vma, VM_DONTDUMP);
 	switch (vma->vm_pgoff / PART_PAGES * SHARC_MAP_TABLES) {
 	case SHARC_MAP_ARENA:
-		return map_file(vma, session->arena);
+		return mmap_file(vma, session->arena);
 	case SHARC_MAP_LEDGER:
-		return map_file(vma, session->ledger);
+		return mmap_file(vma, session->ledger);
 	case SHARC_MAP_TABLES:
 		if (vma->vm_flags & VM_WRITE)
 			return -EPERM;

@@ -70,6 +70,7 @@ struct kernel_heap {
 	bool work_pending;
 };
 
+/* The process behind one client.  A process that has several heaps has one for each. */
 struct process {
 	struct client core;
 	struct kref ref;

@@ -366,7 +366,7 @@ long session_ioctl(struct file *file, unsigned int number, unsigned long argumen
 }
 
 /*
- * The entry has the ioctl's number in cmd_op, and its argument in the first word
+ * The SQE has the ioctl's number in cmd_op, and its argument in the first word
  * of cmd.  Commands never wait for a client, so they run where they are issued.
  */
 int session_uring_cmd(struct io_uring_cmd *uring, unsigned int issue_flags)

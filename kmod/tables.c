@@ -20,24 +20,24 @@ static void free_table_page(struct kernel_heap *heap, void *page)
 	atomic_long_sub(PAGE_SIZE, &heap->account->bytes);
 }
 
-/* Needs no lock, since a page once in @slot stays until the heap is freed. */
-static void *fill_slot(struct kernel_heap *heap, void **slot)
+/* Needs no lock, since a page once in @place stays until the heap is freed. */
+static void *fill_page(struct kernel_heap *heap, void **place)
 {
-	void *page = READ_ONCE(*slot);
+	void *page = READ_ONCE(*place);
 
 	if (page || !quota_charge(heap, PAGE_SIZE))
 		return page;
 	page = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT | GFP_GENTLE);
-	if (!page || cmpxchg(slot, NULL, page))
+	if (!page || cmpxchg(place, NULL, page))
 		free_table_page(heap, page);
-	return READ_ONCE(*slot);
+	return READ_ONCE(*place);
 }
 
 static void *table_page(struct kernel_heap *heap, unsigned long index)
 {
-	void **leaf = fill_slot(heap, &heap->leaves[index / LEAF_PAGES]);
+	void **leaf = fill_page(heap, &heap->leaves[index / LEAF_PAGES]);
 
-	return leaf ? fill_slot(heap, &leaf[index % LEAF_PAGES]) : NULL;
+	return leaf ? fill_page(heap, &leaf[index % LEAF_PAGES]) : NULL;
 }
 
 int host_tables_commit(struct heap *heap, u64 offset, u64 size)

@@ -51,7 +51,7 @@ struct binding *binding_next(struct heap *heap, u64 *bucket, struct binding *aft
 #define for_each_binding(heap, bucket, binding) \
 	for ((bucket) = 0, (binding) = NULL; ((binding) = binding_next(heap, &(bucket), binding));)
 
-/* The object in whose count @binding has a unit, or 0. */
+/* The object that @binding counts as a reference to, or 0. */
 static inline u64 binding_owned(const struct binding *binding)
 {
 	if (binding->flags & (SHARC_BIND_WEAK | SHARC_BIND_UNOWNED))

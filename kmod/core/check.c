@@ -242,23 +242,23 @@ static void check_object(struct check *check, const struct object *object)
 		      tally / TALLY_ONE);
 	else if (object->isa & SHARC_ISA_NONPOINTER && object->isa & SHARC_ISA_HAS_SIDE &&
 		 count == object->isa >> heap->rc_shift)
-		fault(check, object->at, "its side-table entry is missing");
+		fault(check, object->at, "its side-table slot is missing");
 }
 
-static void check_referrers(struct check *check, const struct sharc_weak_entry *entry)
+static void check_referrers(struct check *check, const struct sharc_weak_entry *slot)
 {
 	struct heap *heap = check->heap;
 	struct object object;
 	u64 field, index = 0;
 
-	if (!follow(check, 0, entry->object, &object, "a weak table"))
+	if (!follow(check, 0, slot->object, &object, "a weak table"))
 		return;
-	while ((field = weak_next_referrer(heap, entry, &index))) {
+	while ((field = weak_next_referrer(heap, slot, &index))) {
 		u64 found = field_is_weak(heap, field) ? arena_load(heap, field) : 0;
 
-		if (sharc_target(found) != entry->object)
+		if (sharc_target(found) != slot->object)
 			fault(check, field, "a weak field holds 0x%llx instead of 0x%llx", found,
-			      entry->object);
+			      slot->object);
 	}
 }
 

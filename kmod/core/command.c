@@ -84,7 +84,7 @@ static const struct command commands[SHARC_OPS] = {
 	[SHARC_OP_SCAN] = { "scan", op_scan, COMMAND_OUT | COMMAND_OBSERVER,
 			    PAYLOAD(SHARC_DATA_MAX, SHARC_DATA_MAX) },
 	[SHARC_OP_LOG] = { "log", op_log, COMMAND_OUT | COMMAND_OBSERVER, SHARC_LOG_TRACE,
-			   PAYLOAD(sizeof(struct sharc_log_entry), SHARC_DATA_MAX) },
+			   PAYLOAD(sizeof(struct sharc_log_event), SHARC_DATA_MAX) },
 };
 /* clang-format on */
 

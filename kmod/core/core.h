@@ -38,7 +38,7 @@
 #include "host.h"
 
 #define ADOPT_BATCH 128
-#define JOURNAL_ENTRIES 512
+#define JOURNAL_EVENTS 512
 #define WINDOWS 64
 #define TABLE_ORDERS 40
 
@@ -78,12 +78,12 @@ struct class_info {
 };
 
 struct log {
-	struct sharc_log_entry *entries;
+	struct sharc_log_event *events;
 	u64 serial; /* of the next */
-	u64 unread; /* nobody has fetched an entry from this serial on */
+	u64 unread; /* nobody has fetched an event from this serial on */
 };
 
-/* One attached process. */
+/* A process's attachment to one heap. */
 struct client {
 	struct heap *heap;
 	struct client *next;

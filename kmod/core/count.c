@@ -27,7 +27,7 @@ struct change {
 	u32 owner; /* who tears it down if the count reaches zero */
 };
 
-/* A raw object's first reference needs no entry. */
+/* A raw object's first reference needs no slot. */
 static u64 side_bias(u64 isa)
 {
 	return !(isa & SHARC_ISA_NONPOINTER);
@@ -35,12 +35,12 @@ static u64 side_bias(u64 isa)
 
 static u64 side_count(struct heap *heap, u64 object, u64 isa)
 {
-	const struct sharc_side_entry *entry;
+	const struct sharc_side_entry *slot;
 
 	if (!(isa & SHARC_ISA_HAS_SIDE))
 		return 0;
-	entry = map_find(heap, &stripe_of(heap, object)->side, object);
-	return (entry ? entry->count : 0) + side_bias(isa);
+	slot = map_find(heap, &stripe_of(heap, object)->side, object);
+	return (slot ? slot->count : 0) + side_bias(isa);
 }
 
 u64 count_total(struct heap *heap, u64 object, u64 isa)
@@ -68,7 +68,7 @@ static u64 side_share(struct heap *heap, const struct change *change, u64 isa, u
 static int count_change(struct heap *heap, u64 object, u64 *word, const struct change *change)
 {
 	struct sharc_stripe *stripe = stripe_of(heap, object);
-	struct sharc_side_entry *entry = NULL;
+	struct sharc_side_entry *slot = NULL;
 	u64 isa = shared_load(word), old, side, total, new;
 	u32 tries = 0;
 	int result;
@@ -85,9 +85,9 @@ static int count_change(struct heap *heap, u64 object, u64 *word, const struct c
 			break;
 		side = side_share(heap, change, isa, old, total);
 		result = -ENOMEM;
-		if (!entry && max_t(u64, side, old) > side_bias(isa)) {
-			entry = map_insert(heap, &stripe->side, side_map, object);
-			if (!entry)
+		if (!slot && max_t(u64, side, old) > side_bias(isa)) {
+			slot = map_insert(heap, &stripe->side, side_map, object);
+			if (!slot)
 				break;
 		}
 
@@ -95,8 +95,8 @@ static int count_change(struct heap *heap, u64 object, u64 *word, const struct c
 		new |= (total - side) << heap->rc_shift | (side ? SHARC_ISA_HAS_SIDE : 0);
 		if (shared_cas(word, &isa,
 			       total ? new : sharc_isa_with_owner(new, change->owner))) {
-			if (entry)
-				entry->count = side - min_t(u64, side, side_bias(isa));
+			if (slot)
+				slot->count = side - min_t(u64, side, side_bias(isa));
 			if (side != old && !side_bias(isa)) {
 				stripe->spills += side > old;
 				stripe->borrows += side < old;
@@ -111,7 +111,7 @@ static int count_change(struct heap *heap, u64 object, u64 *word, const struct c
 		if (!cas_may_retry(heap, &tries))
 			break;
 	}
-	if (entry && !entry->count) {
+	if (slot && !slot->count) {
 		map_remove(heap, &stripe->side, object);
 		map_shrink(heap, &stripe->side);
 	}

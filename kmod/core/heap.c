@@ -58,7 +58,7 @@ static void heap_configure(struct heap *heap, const struct sharc_open *open, u32
 	heap->lowest_free = heap->first_unit;
 	heap->hints_end = sharc_group_of(heap->first_unit);
 	heap->tables_end = heap_fixed_tables(heap);
-	/* A weak entry for each smallest object, in maps that are part empty, takes this much. */
+	/* A weak slot for each smallest object, in maps that are part empty, takes this much. */
 	config->tables_size = heap->tables_end + min_t(u64, 4 * config->arena_size, 16 * GIB);
 }
 

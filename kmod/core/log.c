@@ -7,26 +7,26 @@
 #include "object.h"
 #include "watch.h"
 
-#define TRACE_ENTRIES 16384
+#define TRACE_EVENTS 16384
 #define TRACE_LEASE_MS 2000
 
-#define ENTRIES_SIZE(count) ((count) * sizeof(struct sharc_log_entry))
+#define EVENTS_SIZE(count) ((count) * sizeof(struct sharc_log_event))
 
 int log_init(struct heap *heap)
 {
-	heap->journal.entries = host_alloc(heap, ENTRIES_SIZE(JOURNAL_ENTRIES));
-	return heap->journal.entries ? 0 : -ENOMEM;
+	heap->journal.events = host_alloc(heap, EVENTS_SIZE(JOURNAL_EVENTS));
+	return heap->journal.events ? 0 : -ENOMEM;
 }
 
 static void stop_tracing(struct heap *heap)
 {
-	host_free(heap, heap->trace.entries, ENTRIES_SIZE(TRACE_ENTRIES));
+	host_free(heap, heap->trace.events, EVENTS_SIZE(TRACE_EVENTS));
 	heap->trace = (struct log){};
 }
 
 void log_exit(struct heap *heap)
 {
-	host_free(heap, heap->journal.entries, ENTRIES_SIZE(JOURNAL_ENTRIES));
+	host_free(heap, heap->journal.events, EVENTS_SIZE(JOURNAL_EVENTS));
 	stop_tracing(heap);
 }
 
@@ -34,7 +34,7 @@ void log_tick(struct heap *heap)
 {
 	u64 now;
 
-	if (!heap->trace.entries)
+	if (!heap->trace.events)
 		return;
 	now = host_now();
 	if (now >= heap->trace_until)
@@ -43,14 +43,14 @@ void log_tick(struct heap *heap)
 		host_schedule(heap, heap->trace_until - now);
 }
 
-static void append(struct log *log, u32 room, const struct sharc_log_entry *entry, const char *text,
+static void append(struct log *log, u32 room, const struct sharc_log_event *event, const char *text,
 		   size_t length)
 {
-	struct sharc_log_entry *slot = &log->entries[log->serial++ % room];
+	struct sharc_log_event *copy = &log->events[log->serial++ % room];
 
-	*slot = *entry;
-	slot->time = host_now();
-	memcpy(slot->text, text, min_t(size_t, length, sizeof(slot->text) - 1));
+	*copy = *event;
+	copy->time = host_now();
+	memcpy(copy->text, text, min_t(size_t, length, sizeof(copy->text) - 1));
 }
 
 void log_step(struct heap *heap, const struct client *client, u32 kind, u64 object, u64 isa,
@@ -59,12 +59,12 @@ void log_step(struct heap *heap, const struct client *client, u32 kind, u64 obje
 	const struct binding *class;
 
 	host_trace(heap, kind, object, value);
-	if (likely(!heap->trace.entries))
+	if (likely(!heap->trace.events))
 		return;
 	class = class_at(heap, sharc_isa_class(isa))->name;
 	host_lock(heap, HOST_LOCK_TABLES);
-	append(&heap->trace, TRACE_ENTRIES,
-	       &(struct sharc_log_entry){
+	append(&heap->trace, TRACE_EVENTS,
+	       &(struct sharc_log_event){
 		       .kind = kind,
 		       .object = object,
 		       .value = value,
@@ -77,7 +77,7 @@ void log_step(struct heap *heap, const struct client *client, u32 kind, u64 obje
 static void journal(struct heap *heap, u32 pid, u32 kind, u64 object, u64 value, const char *text,
 		    size_t length)
 {
-	const struct sharc_log_entry entry = {
+	const struct sharc_log_event event = {
 		.kind = kind,
 		.object = object,
 		.value = value,
@@ -85,12 +85,12 @@ static void journal(struct heap *heap, u32 pid, u32 kind, u64 object, u64 value,
 	};
 
 	host_trace(heap, kind, object, value);
-	append(&heap->journal, JOURNAL_ENTRIES, &entry, text, length);
-	if (heap->trace.entries)
-		append(&heap->trace, TRACE_ENTRIES, &entry, text, length);
+	append(&heap->journal, JOURNAL_EVENTS, &event, text, length);
+	if (heap->trace.events)
+		append(&heap->trace, TRACE_EVENTS, &event, text, length);
 }
 
-/* One entry counts all that follow it unread, or they would push the deaths out. */
+/* One event counts all that follow it unread, or they would push the deaths out. */
 void log_skipped(struct heap *heap, const struct object *object)
 {
 	const struct binding *class = class_at(heap, sharc_isa_class(object->isa))->name;
@@ -100,14 +100,13 @@ void log_skipped(struct heap *heap, const struct object *object)
 	if (!heap->has_skipped)
 		heap_warn(heap, "skipping finalizers", "no process comes to run them");
 	heap->has_skipped = true;
-	for (serial = log->serial;
-	     serial > log->unread && log->serial - serial < JOURNAL_ENTRIES;) {
-		struct sharc_log_entry *entry = &log->entries[--serial % JOURNAL_ENTRIES];
+	for (serial = log->serial; serial > log->unread && log->serial - serial < JOURNAL_EVENTS;) {
+		struct sharc_log_event *event = &log->events[--serial % JOURNAL_EVENTS];
 
-		if (entry->kind != SHARC_LOG_SKIPPED)
+		if (event->kind != SHARC_LOG_SKIPPED)
 			break;
-		if (entry->object == class->value) {
-			entry->value++;
+		if (event->object == class->value) {
+			event->value++;
 			return;
 		}
 	}
@@ -136,29 +135,29 @@ int op_report(struct core_request *request)
 
 int log_keep_tracing(struct heap *heap)
 {
-	if (!heap->trace.entries)
-		heap->trace.entries = host_alloc(heap, ENTRIES_SIZE(TRACE_ENTRIES));
-	if (!heap->trace.entries)
+	if (!heap->trace.events)
+		heap->trace.events = host_alloc(heap, EVENTS_SIZE(TRACE_EVENTS));
+	if (!heap->trace.events)
 		return -ENOMEM;
 	heap->trace_until = host_now() + TRACE_LEASE_MS;
 	return 0;
 }
 
-/* @result: how many entries were overwritten before they could be read. */
+/* @result: how many events were overwritten before they could be read. */
 void log_read(struct core_request *request)
 {
-	struct sharc_log_entry *out = request->data;
+	struct sharc_log_event *out = request->data;
 	struct sharc_cmd *cmd = request->cmd;
 	struct heap *heap = request->heap;
 	bool trace = cmd->flags & SHARC_LOG_TRACE;
 	struct log *log = trace ? &heap->trace : &heap->journal;
-	u32 room = trace ? TRACE_ENTRIES : JOURNAL_ENTRIES, count = 0;
+	u32 room = trace ? TRACE_EVENTS : JOURNAL_EVENTS, count = 0;
 
 	cmd->key = min_t(u64, cmd->key, log->serial);
 	cmd->result = log->serial - cmd->key > room ? log->serial - cmd->key - room : 0;
 	cmd->key += cmd->result;
-	for (; cmd->key < log->serial && ENTRIES_SIZE(count + 1) <= cmd->size; cmd->key++)
-		out[count++] = log->entries[cmd->key % room];
+	for (; cmd->key < log->serial && EVENTS_SIZE(count + 1) <= cmd->size; cmd->key++)
+		out[count++] = log->events[cmd->key % room];
 	log->unread = max_t(u64, log->unread, cmd->key);
-	cmd->size = ENTRIES_SIZE(count);
+	cmd->size = EVENTS_SIZE(count);
 }

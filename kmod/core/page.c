@@ -113,7 +113,7 @@ s64 pages_make(struct heap *heap, u32 key, u32 count)
 	shared_store(&heap->tables->pages_end, max_t(u32, heap->tables->pages_end, first + count));
 	word_add(heap, arena_at(heap, SHARC_PAGES_EMPTIED), count);
 	for (index = first; index < (u64)first + count; index++) {
-		struct sharc_unit *unit = space_entry(heap, index);
+		struct sharc_unit *unit = space_unit(heap, index);
 		u64 hint;
 
 		*unit = (struct sharc_unit){

@@ -65,7 +65,7 @@ static bool still_blocked(struct heap *heap, const struct suspect *suspect)
 	return false;
 }
 
-/* A unit left over by the dead would have kept it shared and alive. */
+/* A count left too high by the dead would have kept it shared and alive. */
 static bool freeze(struct heap *heap, u64 at)
 {
 	struct object object;

@@ -62,7 +62,7 @@ s64 space_take(struct heap *heap, u32 count, u32 described)
 	return first;
 }
 
-/* No thread may be inside these units, or about to be.  Their entries are already zero. */
+/* No thread may be inside these units, or about to be.  Their descriptions are already zero. */
 void space_give(struct heap *heap, u32 first, u32 count)
 {
 	u64 start = unit_start(first), size = unit_start(count);

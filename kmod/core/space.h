@@ -8,7 +8,7 @@
 
 /* The first unit in use from @index on, or 0. */
 u32 unit_next(struct heap *heap, u64 index);
-/* Commits the entries of the first @described units, and gives the first unit or -errno. */
+/* Commits the descriptions of the first @described units, and gives the first unit or -errno. */
 s64 space_take(struct heap *heap, u32 count, u32 described);
 void space_give(struct heap *heap, u32 first, u32 count);
 
@@ -17,8 +17,8 @@ static inline u64 space_offset(u64 index)
 	return SHARC_TABLES_UNITS + index * sizeof(struct sharc_unit);
 }
 
-/* The entry of a unit that space_take() has described. */
-static inline struct sharc_unit *space_entry(struct heap *heap, u64 index)
+/* For a unit that space_take() has described. */
+static inline struct sharc_unit *space_unit(struct heap *heap, u64 index)
 {
 	return host_table(heap, space_offset(index));
 }
@@ -30,7 +30,7 @@ static inline struct sharc_unit *unit_at(struct heap *heap, u64 index)
 
 	if (index >= heap->used_end || !bit_get(heap->used, index))
 		return NULL;
-	unit = space_entry(heap, index);
+	unit = space_unit(heap, index);
 	return unit && unit->kind != SHARC_UNIT_FREE ? unit : NULL;
 }
 

@@ -47,7 +47,7 @@ s64 span_make(struct heap *heap, u32 layout, u32 count)
 		return error;
 	}
 	for (i = 0; i < described; i++) {
-		*space_entry(heap, first + i) = (struct sharc_unit){
+		*space_unit(heap, first + i) = (struct sharc_unit){
 			.kind = i ? SHARC_UNIT_TAIL : SHARC_UNIT_SPAN,
 			.layout = layout,
 			.size = i ? i : count,

@@ -93,7 +93,7 @@ static u32 retire_spans(struct heap *heap, u32 keep, bool aging)
 		*link = unit->next;
 		count = unit->size;
 		for (described = unit->layout ? count : 1; described--; breathe(described))
-			*space_entry(heap, index + described) = (struct sharc_unit){};
+			*space_unit(heap, index + described) = (struct sharc_unit){};
 		space_give(heap, index, count);
 		retired += count;
 	}

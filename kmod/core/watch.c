@@ -256,19 +256,19 @@ static bool next_notice(struct client *client, struct sharc_notice *notice)
 		*notice = (struct sharc_notice){ .kind = SHARC_NOTICE_DUE };
 		return true;
 	}
-	if (client->listening && journal->serial - client->journal_seen > JOURNAL_ENTRIES) {
-		client->journal_seen = journal->serial - JOURNAL_ENTRIES;
+	if (client->listening && journal->serial - client->journal_seen > JOURNAL_EVENTS) {
+		client->journal_seen = journal->serial - JOURNAL_EVENTS;
 		*notice = (struct sharc_notice){ .kind = SHARC_NOTICE_DIED };
 		return true;
 	}
 	while (client->listening && client->journal_seen < journal->serial) {
-		const struct sharc_log_entry *entry =
-			&journal->entries[client->journal_seen++ % JOURNAL_ENTRIES];
+		const struct sharc_log_event *event =
+			&journal->events[client->journal_seen++ % JOURNAL_EVENTS];
 
 		notice->kind =
-			entry->kind == SHARC_LOG_LEFT ? SHARC_NOTICE_LEFT : SHARC_NOTICE_DIED;
-		notice->number = entry->pid;
-		if (entry->kind == SHARC_LOG_LEFT || entry->kind == SHARC_LOG_DIED)
+			event->kind == SHARC_LOG_LEFT ? SHARC_NOTICE_LEFT : SHARC_NOTICE_DIED;
+		notice->number = event->pid;
+		if (event->kind == SHARC_LOG_LEFT || event->kind == SHARC_LOG_DIED)
 			return true;
 	}
 	if (!client->fired)

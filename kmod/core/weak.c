@@ -17,91 +17,91 @@
 static const struct map_kind weak_map = { .width = 6, .first_order = 6 };
 static const struct map_kind referrer_set = { .width = 3, .first_order = 3 };
 
-static struct sharc_weak_entry *entry_find(struct heap *heap, u64 object)
+static struct sharc_weak_entry *slot_find(struct heap *heap, u64 object)
 {
 	return map_find(heap, &stripe_of(heap, object)->weak, object);
 }
 
-static void entry_remove(struct heap *heap, struct sharc_weak_entry *entry)
+static void slot_remove(struct heap *heap, struct sharc_weak_entry *slot)
 {
-	struct sharc_map *map = &stripe_of(heap, entry->object)->weak;
+	struct sharc_map *map = &stripe_of(heap, slot->object)->weak;
 
-	map_free(heap, &entry->more);
-	map_remove(heap, map, entry->object);
+	map_free(heap, &slot->more);
+	map_remove(heap, map, slot->object);
 	map_shrink(heap, map);
 }
 
-static u64 *inline_slot(struct sharc_weak_entry *entry, u64 field)
+static u64 *inline_referrer(struct sharc_weak_entry *slot, u64 field)
 {
 	unsigned int i;
 
 	for (i = 0; i < SHARC_INLINE_REFERRERS; i++)
-		if (entry->referrers[i] == field)
-			return &entry->referrers[i];
+		if (slot->referrers[i] == field)
+			return &slot->referrers[i];
 	return NULL;
 }
 
-u64 weak_next_referrer(struct heap *heap, const struct sharc_weak_entry *entry, u64 *index)
+u64 weak_next_referrer(struct heap *heap, const struct sharc_weak_entry *slot, u64 *index)
 {
-	const u64 *slot;
+	const u64 *referrer;
 
-	if (!entry->more.order) {
+	if (!slot->more.order) {
 		while (*index < SHARC_INLINE_REFERRERS)
-			if (entry->referrers[(*index)++])
-				return entry->referrers[*index - 1];
+			if (slot->referrers[(*index)++])
+				return slot->referrers[*index - 1];
 		return 0;
 	}
-	slot = map_next(heap, &entry->more, index);
+	referrer = map_next(heap, &slot->more, index);
 	++*index;
-	return slot ? *slot : 0;
+	return referrer ? *referrer : 0;
 }
 
 static int weak_register(struct heap *heap, u64 object, u64 field)
 {
-	struct sharc_weak_entry *entry;
+	struct sharc_weak_entry *slot;
 	unsigned int i;
-	u64 *slot;
+	u64 *referrer;
 
-	entry = map_insert(heap, &stripe_of(heap, object)->weak, weak_map, object);
-	if (!entry)
+	slot = map_insert(heap, &stripe_of(heap, object)->weak, weak_map, object);
+	if (!slot)
 		return -ENOMEM;
-	if (!entry->more.order) {
-		slot = inline_slot(entry, field) ?: inline_slot(entry, 0);
-		if (slot) {
-			*slot = field;
+	if (!slot->more.order) {
+		referrer = inline_referrer(slot, field) ?: inline_referrer(slot, 0);
+		if (referrer) {
+			*referrer = field;
 			return 0;
 		}
 	}
-	if (!map_insert(heap, &entry->more, referrer_set, field))
+	if (!map_insert(heap, &slot->more, referrer_set, field))
 		return -ENOMEM;
 	/* The first set has room for these. */
-	for (i = 0; i < SHARC_INLINE_REFERRERS && entry->referrers[i]; i++) {
-		map_insert(heap, &entry->more, referrer_set, entry->referrers[i]);
-		entry->referrers[i] = 0;
+	for (i = 0; i < SHARC_INLINE_REFERRERS && slot->referrers[i]; i++) {
+		map_insert(heap, &slot->more, referrer_set, slot->referrers[i]);
+		slot->referrers[i] = 0;
 	}
 	return 0;
 }
 
 void weak_unregister(struct heap *heap, u64 object, u64 field)
 {
-	struct sharc_weak_entry *entry = entry_find(heap, object);
-	u64 *slot, index = 0;
+	struct sharc_weak_entry *slot = slot_find(heap, object);
+	u64 *referrer, index = 0;
 
-	if (!entry)
+	if (!slot)
 		return;
-	slot = inline_slot(entry, field);
-	if (slot)
-		*slot = 0;
-	map_remove(heap, &entry->more, field);
-	if (entry->more.order ? !entry->more.count : !weak_next_referrer(heap, entry, &index))
-		entry_remove(heap, entry);
+	referrer = inline_referrer(slot, field);
+	if (referrer)
+		*referrer = 0;
+	map_remove(heap, &slot->more, field);
+	if (slot->more.order ? !slot->more.count : !weak_next_referrer(heap, slot, &index))
+		slot_remove(heap, slot);
 }
 
 bool weak_is_registered(struct heap *heap, u64 object, u64 field)
 {
-	struct sharc_weak_entry *entry = entry_find(heap, object);
+	struct sharc_weak_entry *slot = slot_find(heap, object);
 
-	return entry && (inline_slot(entry, field) || map_find(heap, &entry->more, field));
+	return slot && (inline_referrer(slot, field) || map_find(heap, &slot->more, field));
 }
 
 static void weak_add(struct heap *heap, u64 target, u64 field)
@@ -143,16 +143,16 @@ static void clear_field(struct heap *heap, u64 field, u64 object)
 
 void weak_clear(struct heap *heap, const struct object *object)
 {
-	struct sharc_weak_entry *entry = entry_find(heap, object->at);
+	struct sharc_weak_entry *slot = slot_find(heap, object->at);
 	struct sharc_stripe *stripe = stripe_of(heap, object->at);
 	u64 field, index = 0;
 
-	if (entry) {
-		while ((field = weak_next_referrer(heap, entry, &index))) {
+	if (slot) {
+		while ((field = weak_next_referrer(heap, slot, &index))) {
 			clear_field(heap, field, object->at);
 			log_step(heap, NULL, SHARC_LOG_CLEAR, object->at, object->isa, field);
 		}
-		entry_remove(heap, entry);
+		slot_remove(heap, slot);
 	}
 	shared_store(&stripe->clearings, stripe->clearings + 1);
 }

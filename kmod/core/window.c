@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Access to memory that clients can write.  Pins last no longer than one call
- * into the core, because a client can punch a pinned page out of its file.
+ * Access to memory that clients can write.  A window lasts no longer than one call
+ * into the core, because a client can punch the window's page out of its file.
  */
 #include "damage.h"
 #include "util.h"

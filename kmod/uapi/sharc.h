@@ -85,7 +85,7 @@ enum sharc_op {
 	SHARC_OP_SPILL, /* make room in the inline count of @object */
 	SHARC_OP_BORROW, /* refill it from the side table */
 	SHARC_OP_RAW, /* add signed @value to a raw object's count; @result: 1 if now dying */
-	SHARC_OP_COUNT, /* @result: references to @object, without spare units */
+	SHARC_OP_COUNT, /* @result: references to @object, without the spares */
 
 	/* Names and associations.  An old or found strong value is handed over in @value. */
 	SHARC_OP_PUBLISH, /* bind the name in data to @value, or unbind it for 0 */
@@ -107,7 +107,7 @@ enum sharc_op {
 	SHARC_OP_CHECK, /* data out: the first fault as text, or nothing */
 	SHARC_OP_DUMP, /* data out: whole lines from cursor @key, @object, @value; none at the end */
 	SHARC_OP_SCAN, /* the same as struct sharc_item, in SHARC_DATA_MAX bytes */
-	SHARC_OP_LOG, /* data out: struct sharc_log_entry[] from serial @key, which is updated */
+	SHARC_OP_LOG, /* data out: struct sharc_log_event[] from serial @key, which is updated */
 
 	SHARC_OPS
 };
@@ -175,12 +175,12 @@ enum sharc_log_kind {
 	SHARC_LOG_REGISTER, /* @value: the weak field */
 	SHARC_LOG_CLEAR,
 	SHARC_LOG_FREE,
-	SHARC_LOG_RECOUNT, /* @value: units that a dead thread had left in the count */
+	SHARC_LOG_RECOUNT, /* @value: how much a dead thread had left in the count */
 	SHARC_LOG_KINDS
 };
 
 /* @time is in milliseconds of CLOCK_MONOTONIC; @pid is 0 for the host's own work. */
-struct sharc_log_entry {
+struct sharc_log_event {
 	__aligned_u64 time;
 	__aligned_u64 object;
 	__aligned_u64 value;
@@ -192,12 +192,12 @@ struct sharc_log_entry {
 /* What @number and @words mean.  A name follows the words, with a NUL and padding. */
 enum sharc_item_kind {
 	SHARC_ITEM_CALLS, /* an op; how often it ran; its name */
-	SHARC_ITEM_STRIPE, /* its index; side entries, weak entries, spills, borrows */
+	SHARC_ITEM_STRIPE, /* its index; side slots, weak slots, spills, borrows */
 	SHARC_ITEM_PROCESS, /* its number; pid; its name */
 	SHARC_ITEM_CLASS, /* its number; size, superclass, SHARC_LAYOUT_*, stride; its name */
-	SHARC_ITEM_OBJECT, /* object, isa, size, count with spare units; in rising order */
+	SHARC_ITEM_OBJECT, /* object, isa, size, count with the spares; in rising order */
 	SHARC_ITEM_FIELD, /* SHARC_FIELD_STRONG or WEAK; offset in the last object, bits */
-	SHARC_ITEM_HOLD, /* a process; object, its ledger entry */
+	SHARC_ITEM_HOLD, /* a client; object, its ledger entry */
 	SHARC_ITEM_NAME, /* SHARC_BIND_*; value; the name */
 	SHARC_ITEM_ASSOCIATION, /* SHARC_BIND_*; value, owner, key */
 };

@@ -8,7 +8,7 @@
 #include "object/misuse.h"
 #include "object/trace.h"
 
-#define JOURNAL_TEXT_SIZE sizeof((struct sharc_log_entry){ 0 }.text)
+#define JOURNAL_TEXT_SIZE sizeof((struct sharc_log_event){ 0 }.text)
 
 static sharc_misuse_handler misuse_handler;
 

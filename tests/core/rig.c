@@ -15,7 +15,7 @@
 /* The windows that exist, by rising offset. */
 struct host_file {
 	u64 size, windowed;
-	u64 committed; /* below this, a window is made when it is first pinned */
+	u64 committed; /* below this, a window is made when it is first asked for */
 	size_t count;
 	struct piece {
 		u64 offset;
@@ -25,7 +25,7 @@ struct host_file {
 
 struct rig rig;
 
-static long pins;
+static long open_windows;
 
 static bool must_fail(void)
 {
@@ -93,13 +93,13 @@ int host_window_get(struct host_file *file, u64 offset, u64 **window)
 {
 	require(offset < file->windowed && offset % HOST_WINDOW == 0);
 	*window = offset < file->committed ? rig_word(file, offset) : find_word(file, offset);
-	pins += !!*window;
+	open_windows += !!*window;
 	return *window ? 0 : -ENXIO;
 }
 
 void host_window_put(u64 *window)
 {
-	pins--;
+	open_windows--;
 }
 
 int host_read(struct host_file *file, u64 offset, void *data, size_t size)
@@ -275,7 +275,7 @@ void rig_end(void)
 	if (rig.tables)
 		host_file_destroy(rig.tables);
 	rig.tables = NULL;
-	require(!rig.allocated && !pins);
+	require(!rig.allocated && !open_windows);
 }
 
 int rig_attach(unsigned int index, struct client *parent)
@@ -288,7 +288,7 @@ int rig_attach(unsigned int index, struct client *parent)
 		free(client);
 	else
 		rig.clients[index] = client;
-	require(!pins);
+	require(!open_windows);
 	return error;
 }
 
@@ -302,6 +302,6 @@ int rig_run(struct client *client, u32 op, struct sharc_cmd *cmd)
 		return error;
 	error = command_run(command,
 			    &(struct core_request){ &rig.heap, client, cmd, .data = rig.data });
-	require(error <= 0 && cmd->size <= room && !pins);
+	require(error <= 0 && cmd->size <= room && !open_windows);
 	return error;
 }

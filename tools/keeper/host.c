@@ -22,19 +22,19 @@ int make_memfd(const char *name)
 	return fd;
 }
 
-static struct host_file *create(const char *name, u64 size, u64 mapped_size, int seals)
+static struct host_file *create(const char *name, u64 size, u64 mapping_size, int seals)
 {
 	struct host_file *file = malloc(sizeof(*file));
 
 	if (!file)
 		return NULL;
 	file->fd = make_memfd(name);
-	file->mapped_size = mapped_size;
-	file->mapped = MAP_FAILED;
+	file->mapping_size = mapping_size;
+	file->mapping = MAP_FAILED;
 	if (file->fd >= 0 && !ftruncate(file->fd, size))
-		file->mapped = mmap(NULL, mapped_size, PROT_READ | PROT_WRITE,
-				    MAP_SHARED | MAP_NORESERVE, file->fd, 0);
-	if (file->mapped != MAP_FAILED && !madvise(file->mapped, mapped_size, MADV_DONTDUMP) &&
+		file->mapping = mmap(NULL, mapping_size, PROT_READ | PROT_WRITE,
+				     MAP_SHARED | MAP_NORESERVE, file->fd, 0);
+	if (file->mapping != MAP_FAILED && !madvise(file->mapping, mapping_size, MADV_DONTDUMP) &&
 	    !fcntl(file->fd, F_ADD_SEALS, seals))
 		return file;
 	if (errno == EFBIG)
@@ -52,8 +52,8 @@ struct host_file *host_file_create(struct heap *heap, const char *name, u64 size
 
 void host_file_destroy(struct host_file *file)
 {
-	if (file->mapped != MAP_FAILED)
-		munmap(file->mapped, file->mapped_size);
+	if (file->mapping != MAP_FAILED)
+		munmap(file->mapping, file->mapping_size);
 	if (file->fd >= 0)
 		close(file->fd);
 	free(file);
@@ -61,7 +61,7 @@ void host_file_destroy(struct host_file *file)
 
 int host_window_get(struct host_file *file, u64 offset, u64 **window)
 {
-	*window = (u64 *)(file->mapped + offset);
+	*window = (u64 *)(file->mapping + offset);
 	return 0;
 }
 
@@ -112,7 +112,7 @@ int host_tables_commit(struct heap *heap, u64 offset, u64 size)
 
 void *host_table(struct heap *heap, u64 offset)
 {
-	return keeper.tables->mapped + offset;
+	return keeper.tables->mapping + offset;
 }
 
 void *host_alloc(struct heap *heap, size_t size)

@@ -55,6 +55,7 @@ struct call {
 	bool hang_up; /* close the session without a reply, so that the newcomer starts over */
 };
 
+/* The process behind one client. */
 struct process {
 	struct client client;
 	struct session *session; /* NULL once its socket is closed */
@@ -69,8 +70,8 @@ struct process {
 
 struct host_file {
 	int fd;
-	char *mapped;
-	u64 mapped_size;
+	char *mapping;
+	u64 mapping_size;
 };
 
 extern struct keeper {

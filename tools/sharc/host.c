@@ -69,12 +69,12 @@ static const char *load_failure(int error)
 /* By what is in it, since libkmod names a module after its file. */
 static bool is_sharc(const struct kmod_module *module)
 {
-	struct kmod_list *info = NULL, *entry;
+	struct kmod_list *info = NULL, *node;
 	bool found = false;
 
 	kmod_module_get_info(module, &info);
-	kmod_list_foreach(entry, info) found |= !strcmp(kmod_module_info_get_key(entry), "name") &&
-						!strcmp(kmod_module_info_get_value(entry), "sharc");
+	kmod_list_foreach(node, info) found |= !strcmp(kmod_module_info_get_key(node), "name") &&
+					       !strcmp(kmod_module_info_get_value(node), "sharc");
 	kmod_module_info_free_list(info);
 	return found;
 }

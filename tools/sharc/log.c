@@ -6,7 +6,7 @@
 #include "snapshot.h"
 
 #define POLL_US 20000
-#define BATCH (SHARC_DATA_MAX / sizeof(struct sharc_log_entry))
+#define BATCH (SHARC_DATA_MAX / sizeof(struct sharc_log_event))
 
 static const char *const kinds[SHARC_LOG_KINDS] = {
 	[SHARC_LOG_DIED] = "died",	[SHARC_LOG_LEFT] = "left",
@@ -16,19 +16,19 @@ static const char *const kinds[SHARC_LOG_KINDS] = {
 	[SHARC_LOG_RECOUNT] = "repair", [SHARC_LOG_SKIPPED] = "skipped",
 };
 
-static struct sharc_log_entry entries[BATCH];
+static struct sharc_log_event events[BATCH];
 
 /* Gives how many it read, or -1 once the heap has ended. */
 static int read_log(struct link *link, struct sharc_cmd *cmd)
 {
-	cmd->data = (uintptr_t)entries;
-	cmd->size = sizeof(entries);
-	return ask(link, SHARC_OP_LOG, cmd) ? (int)(cmd->size / sizeof(*entries)) : -1;
+	cmd->data = (uintptr_t)events;
+	cmd->size = sizeof(events);
+	return ask(link, SHARC_OP_LOG, cmd) ? (int)(cmd->size / sizeof(*events)) : -1;
 }
 
-static const char *time_of(const struct sharc_log_entry *entry)
+static const char *time_of(const struct sharc_log_event *event)
 {
-	gint64 then = g_get_real_time() - g_get_monotonic_time() + entry->time * 1000;
+	gint64 then = g_get_real_time() - g_get_monotonic_time() + event->time * 1000;
 	g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(then / G_USEC_PER_SEC);
 	g_autofree char *seconds = g_date_time_format(time, options.json ? "%FT%T" : "%T");
 	g_autofree char *zone = g_date_time_format(time, options.json ? "%:z" : "");
@@ -36,28 +36,28 @@ static const char *time_of(const struct sharc_log_entry *entry)
 	return text("%s.%03d%s", seconds, (int)(then / 1000 % 1000), zone);
 }
 
-static const char *detail_of(const struct sharc_log_entry *entry)
+static const char *detail_of(const struct sharc_log_event *event)
 {
-	const char *object = text("%s 0x%llx", entry->text, entry->object);
+	const char *object = text("%s 0x%llx", event->text, event->object);
 
-	switch (entry->kind) {
+	switch (event->kind) {
 	case SHARC_LOG_DIED:
 	case SHARC_LOG_LEFT:
-		return text("%s: reclaimed %llu references to %llu objects", entry->text,
-			    entry->value, entry->object);
+		return text("%s: reclaimed %llu references to %llu objects", event->text,
+			    event->value, event->object);
 	case SHARC_LOG_MISUSE:
-		return resolve_report(entry->text);
+		return resolve_report(event->text);
 	case SHARC_LOG_SKIPPED:
-		return text("%s: the finalizers of %llu objects waited too long", entry->text,
-			    entry->value);
+		return text("%s: the finalizers of %llu objects waited too long", event->text,
+			    event->value);
 	case SHARC_LOG_SPILL:
 	case SHARC_LOG_BORROW:
-		return text("%s: the side count is %llu", object, entry->value);
+		return text("%s: the side count is %llu", object, event->value);
 	case SHARC_LOG_REGISTER:
 	case SHARC_LOG_CLEAR:
-		return text("%s: weak field 0x%llx", object, entry->value);
+		return text("%s: weak field 0x%llx", object, event->value);
 	case SHARC_LOG_RECOUNT:
-		return text("%s: the count was %llu too high", object, entry->value);
+		return text("%s: the count was %llu too high", object, event->value);
 	default:
 		return object;
 	}
@@ -73,24 +73,24 @@ int command_log(char **arguments)
 	TABLE("log", NULL, { "time", TEXT }, { "pid", COUNT }, { "event", TEXT },
 	      { "detail", TEXT });
 	for (int i = 0; i < count; i++)
-		ROW(T(time_of(&entries[i])), N(entries[i].pid), T(kinds[entries[i].kind]),
-		    T(detail_of(&entries[i])));
+		ROW(T(time_of(&events[i])), N(events[i].pid), T(kinds[events[i].kind]),
+		    T(detail_of(&events[i])));
 	table_end();
 	return 0;
 }
 
-static void print_step(const struct sharc_log_entry *entry)
+static void print_step(const struct sharc_log_event *event)
 {
-	say("%s  %7s  %-8s  %s", time_of(entry), entry->pid ? text("%u", entry->pid) : "host",
-	    kinds[entry->kind], escaped(detail_of(entry)));
+	say("%s  %7s  %-8s  %s", time_of(event), event->pid ? text("%u", event->pid) : "host",
+	    kinds[event->kind], escaped(detail_of(event)));
 	if (!options.json)
 		return;
-	fact("time", TEXT, T(time_of(entry)));
-	fact("pid", COUNT, N(entry->pid));
-	fact("event", TEXT, T(kinds[entry->kind]));
-	if (entry->kind > SHARC_LOG_LEFT && entry->kind != SHARC_LOG_SKIPPED)
-		fact("object", HEX, N(entry->object));
-	fact("detail", TEXT, T(detail_of(entry)));
+	fact("time", TEXT, T(time_of(event)));
+	fact("pid", COUNT, N(event->pid));
+	fact("event", TEXT, T(kinds[event->kind]));
+	if (event->kind > SHARC_LOG_LEFT && event->kind != SHARC_LOG_SKIPPED)
+		fact("object", HEX, N(event->object));
+	fact("detail", TEXT, T(detail_of(event)));
 	report_end(true);
 }
 
@@ -112,7 +112,7 @@ int command_trace(char **arguments)
 			report_end(true);
 		}
 		for (int i = 0; i < count; i++) {
-			print_step(&entries[i]);
+			print_step(&events[i]);
 			if (++steps == options.count)
 				return 0;
 		}

@@ -22,7 +22,7 @@ static struct {
 	const char *title;
 	const struct column *columns;
 	size_t count;
-	GPtrArray *cells;
+	GPtrArray *data;
 	json_object *rows;
 } table;
 
@@ -80,38 +80,38 @@ const char *human_bytes(uint64_t bytes)
 			return text("%.1f %ciB", bytes / 1024.0, *unit);
 }
 
-static const char *cell_text(enum format format, union cell cell)
+static const char *datum_text(enum format format, union datum datum)
 {
-	int64_t change = cell.number;
+	int64_t change = datum.number;
 
 	switch (format) {
 	case TEXT:
-		return cell.text ? escaped(cell.text) : "-";
+		return datum.text ? escaped(datum.text) : "-";
 	case BYTES:
-		return human_bytes(cell.number);
+		return human_bytes(datum.number);
 	case HEX:
-		return text("0x%" PRIx64, cell.number);
+		return text("0x%" PRIx64, datum.number);
 	case CHANGE:
 		return change ? text("%+" PRId64, change) : "";
 	case BYTES_CHANGE:
 		return change ? text("%c%s", change < 0 ? '-' : '+', human_bytes(ABS(change))) : "";
 	default:
-		return text("%" PRIu64, cell.number);
+		return text("%" PRIu64, datum.number);
 	}
 }
 
-static json_object *cell_json(enum format format, union cell cell)
+static json_object *datum_json(enum format format, union datum datum)
 {
 	switch (format) {
 	case TEXT:
-		return cell.text ? json_object_new_string(escape(cell.text, true)) : NULL;
+		return datum.text ? json_object_new_string(escape(datum.text, true)) : NULL;
 	case HEX:
-		return json_object_new_string(cell_text(format, cell));
+		return json_object_new_string(datum_text(format, datum));
 	case CHANGE:
 	case BYTES_CHANGE:
-		return json_object_new_int64(cell.number);
+		return json_object_new_int64(datum.number);
 	default:
-		return json_object_new_uint64(cell.number);
+		return json_object_new_uint64(datum.number);
 	}
 }
 
@@ -136,13 +136,13 @@ static void separate(int kind)
 	last_printed = kind;
 }
 
-void fact(const char *key, enum format format, union cell value)
+void fact(const char *key, enum format format, union datum value)
 {
 	if (options.json)
-		return add_json(key, cell_json(format, value));
+		return add_json(key, datum_json(format, value));
 	separate(LINE);
 	printf("%s %s\n", bold(g_strdelimit((char *)text("%-*s", FACT_WIDTH, key), "_", ' ')),
-	       cell_text(format, value));
+	       datum_text(format, value));
 }
 
 void say(const char *format, ...)
@@ -165,13 +165,13 @@ void table_begin(const char *key, const char *title, const struct column *column
 	table.count = count;
 	if (options.json)
 		return add_json(key, table.rows = json_object_new_array());
-	table.cells = g_ptr_array_new();
+	table.data = g_ptr_array_new();
 	for (size_t i = 0; i < count; i++)
-		g_ptr_array_add(table.cells, (char *)keep(g_strdelimit(
-						     g_ascii_strup(columns[i].key, -1), "_", '-')));
+		g_ptr_array_add(table.data, (char *)keep(g_strdelimit(
+						    g_ascii_strup(columns[i].key, -1), "_", '-')));
 }
 
-void table_add(const union cell *cells)
+void table_add(const union datum *data)
 {
 	json_object *row = options.json ? json_object_new_object() : NULL;
 
@@ -180,9 +180,9 @@ void table_add(const union cell *cells)
 
 		if (row)
 			json_object_object_add(row, column->key,
-					       cell_json(column->format, cells[i]));
+					       datum_json(column->format, data[i]));
 		else
-			g_ptr_array_add(table.cells, (char *)cell_text(column->format, cells[i]));
+			g_ptr_array_add(table.data, (char *)datum_text(column->format, data[i]));
 	}
 	if (row)
 		json_object_array_add(table.rows, row);
@@ -198,17 +198,17 @@ static int width_of(const char *string)
 	return width;
 }
 
-static void print_row(const char **cells, const int *widths, bool heading)
+static void print_row(const char **data, const int *widths, bool heading)
 {
 	g_autoptr(GString) line = g_string_new("");
 
 	for (size_t i = 0; i < table.count; i++) {
-		int gap = widths[i] - width_of(cells[i]);
+		int gap = widths[i] - width_of(data[i]);
 
 		if (table.columns[i].format == TEXT)
-			g_string_append_printf(line, "%s%*s  ", cells[i], gap, "");
+			g_string_append_printf(line, "%s%*s  ", data[i], gap, "");
 		else
-			g_string_append_printf(line, "%*s%s  ", gap, "", cells[i]);
+			g_string_append_printf(line, "%*s%s  ", gap, "", data[i]);
 	}
 	g_strchomp(line->str);
 	puts(heading ? bold(line->str) : line->str);
@@ -216,18 +216,18 @@ static void print_row(const char **cells, const int *widths, bool heading)
 
 void table_end(void)
 {
-	g_autoptr(GPtrArray) cells = g_steal_pointer(&table.cells);
+	g_autoptr(GPtrArray) data = g_steal_pointer(&table.data);
 	g_autofree int *widths = g_new0(int, table.count);
 
-	if (options.json || cells->len == table.count)
+	if (options.json || data->len == table.count)
 		return;
-	for (size_t i = 0; i < cells->len; i++)
-		widths[i % table.count] = MAX(widths[i % table.count], width_of(cells->pdata[i]));
+	for (size_t i = 0; i < data->len; i++)
+		widths[i % table.count] = MAX(widths[i % table.count], width_of(data->pdata[i]));
 	separate(BLOCK);
 	if (table.title)
 		printf("%s:\n", table.title);
-	for (size_t i = 0; i < cells->len; i += table.count)
-		print_row((const char **)cells->pdata + i, widths, !i);
+	for (size_t i = 0; i < data->len; i += table.count)
+		print_row((const char **)data->pdata + i, widths, !i);
 }
 
 void report_end(bool compact)

@@ -20,25 +20,25 @@ struct column {
 	enum format format;
 };
 
-union cell {
+union datum {
 	const char *text;
 	uint64_t number;
 };
 
-#define T(value) ((union cell){ .text = (value) })
-#define N(value) ((union cell){ .number = (value) })
+#define T(value) ((union datum){ .text = (value) })
+#define N(value) ((union datum){ .number = (value) })
 
 /* A table with no rows is left out of the text.  @title may be NULL. */
 void table_begin(const char *key, const char *title, const struct column *columns, size_t count);
-void table_add(const union cell *cells);
+void table_add(const union datum *data);
 void table_end(void);
 
 #define TABLE(key, title, ...)                                          \
 	table_begin(key, title, (const struct column[]){ __VA_ARGS__ }, \
 		    G_N_ELEMENTS(((const struct column[]){ __VA_ARGS__ })))
-#define ROW(...) table_add((const union cell[]){ __VA_ARGS__ })
+#define ROW(...) table_add((const union datum[]){ __VA_ARGS__ })
 
-void fact(const char *key, enum format format, union cell value);
+void fact(const char *key, enum format format, union datum value);
 /* A line for people, which JSON leaves out.  The caller escapes what it puts in. */
 G_GNUC_PRINTF(1, 2) void say(const char *format, ...);
 /* Ends the report.  With @compact, its JSON is one line. */

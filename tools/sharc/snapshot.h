@@ -16,7 +16,7 @@ struct object {
 	uint64_t at;
 	uint64_t isa;
 	uint64_t size;
-	uint64_t count; /* with the spare units */
+	uint64_t count; /* with the spares */
 	uint32_t edges; /* its first; the next object's first is one past its last */
 	uint32_t kept_by;
 };

@@ -120,13 +120,13 @@ static void report_queues(const struct snapshot *snapshot)
 
 static void report_stripes(const struct snapshot *snapshot)
 {
-	uint64_t entries[2] = { 0 }, used[2] = { 0 }, fullest[2] = { 0 };
+	uint64_t slots[2] = { 0 }, used[2] = { 0 }, fullest[2] = { 0 };
 
 	EACH(stripe, snapshot->stripes) {
 		for (int weak = 0; weak < 2; weak++) {
 			uint64_t count = weak ? stripe->weak : stripe->side;
 
-			entries[weak] += count;
+			slots[weak] += count;
 			used[weak] += !!count;
 			fullest[weak] = MAX(fullest[weak], count);
 		}
@@ -134,7 +134,7 @@ static void report_stripes(const struct snapshot *snapshot)
 	TABLE("tables", NULL, { "table", TEXT }, { "entries", COUNT }, { "stripes_used", COUNT },
 	      { "stripes", COUNT }, { "fullest", COUNT });
 	for (int weak = 0; weak < 2; weak++)
-		ROW(T(weak ? "weak" : "side"), N(entries[weak]), N(used[weak]),
+		ROW(T(weak ? "weak" : "side"), N(slots[weak]), N(used[weak]),
 		    N(snapshot->stripes.count), N(fullest[weak]));
 	table_end();
 }
