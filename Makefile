@@ -13,9 +13,9 @@ CXXFLAGS ?= -O2 -g
 
 VERSION := $(shell sed -n 's/.*SHARC_VERSION "\(.*\)"/\1/p' lib/include/sharc/base.h)
 
-# SANITIZE=address,undefined or SANITIZE=thread; give each its own O=.
+# SANITIZE=address,undefined or SANITIZE=thread; give each its own O=.  Both turn assertions on.
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
-	-fno-omit-frame-pointer)
+	-fno-omit-frame-pointer -DSHARC_ASSERTS)
 WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wno-unused-parameter $(if $(WERROR),-Werror)
 ALL_CPPFLAGS := -D_GNU_SOURCE -Ilib/include -Ilib -Ikmod $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes $(SANITIZE_FLAGS) $(CFLAGS)

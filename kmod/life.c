@@ -78,6 +78,7 @@ void heap_unhold(struct kernel_heap *heap)
 /* Gives up the lock. */
 static void end_locked(struct kernel_heap *heap)
 {
+	lockdep_assert_held_write(&heap->lock);
 	WRITE_ONCE(heap->ended, true);
 	heap_destroy(&heap->core);
 	heap_leave(heap, false);

@@ -52,6 +52,21 @@ void host_unlock(struct heap *heap, unsigned int lock)
 	mutex_unlock(&to_kernel_heap(heap)->locks[lock]);
 }
 
+void host_assert_held(struct heap *core, unsigned int lock)
+{
+	struct kernel_heap *heap = to_kernel_heap(core);
+
+	/* Nobody else can reach a heap that has no serial yet. */
+	if (!heap->serial || lockdep_is_held_type(&heap->lock, 0))
+		return;
+	if (lock == HOST_LOCK_HEAP)
+		lockdep_assert_held_write(&heap->lock);
+	else
+		lockdep_assert_held_read(&heap->lock);
+	if (lock <= HOST_LOCK_TABLES)
+		lockdep_assert_held(&heap->locks[lock]);
+}
+
 void host_barrier(void)
 {
 	kick_all_cpus_sync();

@@ -61,6 +61,7 @@ static int attach_locked(struct session *session, struct process *process, struc
 	struct kernel_heap *heap = session->heap;
 	int error;
 
+	lockdep_assert_held_write(&heap->lock);
 	if (atomic_inc_return(&heap->account->processes) > READ_ONCE(max_processes))
 		error = -EDQUOT;
 	else if (parent)

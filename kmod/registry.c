@@ -67,6 +67,7 @@ static struct kernel_heap *create_named(struct account *account, u32 flags,
 
 static void drop_name(struct kernel_heap *heap)
 {
+	lockdep_assert_held(&heap->account->lock);
 	heap->named = false;
 	address_put(heap->address);
 	heap->address = NULL;
@@ -77,6 +78,7 @@ static struct kernel_heap *open_by_name(struct account *account, u32 flags,
 {
 	struct kernel_heap *heap;
 
+	lockdep_assert_held(&account->lock);
 	list_for_each_entry(heap, &account->heap_list, node) {
 		if (!heap->named || strcmp(heap->core.config.name, open->name))
 			continue;
@@ -129,6 +131,7 @@ unlock:
 
 static int unlink_locked(struct kernel_heap *heap)
 {
+	lockdep_assert_held(&heap->account->lock);
 	if (!heap->named || !atomic_read(&heap->holders))
 		return -ENOENT;
 	drop_name(heap);

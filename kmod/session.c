@@ -57,6 +57,7 @@ int session_release(struct inode *inode, struct file *file)
 
 static void set_role(struct session *session, enum role role)
 {
+	lockdep_assert_held(&session->lock);
 	/* Pairs with session_role(). */
 	smp_store_release(&session->role, role);
 }

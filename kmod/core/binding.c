@@ -122,6 +122,7 @@ struct binding *binding_add(struct heap *heap, const struct binding_key *key)
 {
 	struct binding *binding;
 
+	assert_held(heap, HOST_LOCK_HEAP);
 	if (!heap->by_key || heap->bindings >> heap->binding_order) {
 		u32 order = max_t(u32, heap->binding_order + 1, MIN_ORDER);
 
@@ -151,6 +152,8 @@ void binding_remove(struct heap *heap, struct binding *binding)
 	struct binding **link = key_bucket(heap, binding->hash);
 	u64 step = 0;
 
+	assert_held(heap, HOST_LOCK_HEAP);
+	core_assert(heap->bindings);
 	for (; *link != binding; breathe(step++))
 		link = &(*link)->next;
 	*link = binding->next;

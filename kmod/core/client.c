@@ -31,6 +31,7 @@ int client_attach(struct heap *heap, struct client *client)
 {
 	u32 id = free_id(heap);
 
+	assert_held(heap, HOST_LOCK_HEAP);
 	if (!id) {
 		memset(heap->resting_ids, 0, sizeof(heap->resting_ids));
 		id = free_id(heap);

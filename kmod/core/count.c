@@ -73,6 +73,7 @@ static int count_change(struct heap *heap, u64 object, u64 *word, const struct c
 	u32 tries = 0;
 	int result;
 
+	assert_held(heap, stripe - heap->stripes);
 	for (;;) {
 		result = -ESTALE;
 		if (!sharc_isa_live(isa) || (isa & change->need) != change->need)

@@ -18,6 +18,7 @@
 
 static size_t length_of(const struct due *due)
 {
+	core_assert(due->first <= due->objects.count);
 	return due->objects.count - due->first;
 }
 

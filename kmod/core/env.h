@@ -6,6 +6,7 @@
 #ifdef __KERNEL__
 
 #include <linux/atomic.h>
+#include <linux/bug.h>
 #include <linux/errno.h>
 #include <linux/kernel.h>
 #include <linux/stdarg.h>
@@ -18,8 +19,11 @@
 #define shared_store(word, value) smp_store_release(word, value)
 #define shared_cas(word, old, new) try_cmpxchg(word, old, new)
 
+#define assert(condition) WARN_ON_ONCE(!(condition))
+
 #else
 
+#include <assert.h>
 #include <errno.h>
 #include <linux/types.h>
 #include <stdarg.h>
@@ -55,5 +59,18 @@ typedef __s64 s64;
 	__atomic_compare_exchange_n(word, old, new, false, __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE)
 
 #endif
+
+#ifdef SHARC_ASSERTS
+#define CORE_ASSERTS true
+#else
+#define CORE_ASSERTS false
+#endif
+
+/* States something about the host's own data, and never about what a client can write. */
+#define core_assert(condition)             \
+	do {                               \
+		if (CORE_ASSERTS)          \
+			assert(condition); \
+	} while (0)
 
 #endif

@@ -45,6 +45,18 @@ void host_free(struct heap *heap, void *memory, size_t size);
 void host_lock(struct heap *heap, unsigned int lock);
 void host_unlock(struct heap *heap, unsigned int lock);
 
+/* The heap lock, which the host takes itself. */
+#define HOST_LOCK_HEAP 65
+#define HOST_LOCK_HEAP_SHARED 66
+/* Complains unless the caller holds @lock, or the exclusive heap lock, which covers them all. */
+void host_assert_held(struct heap *heap, unsigned int lock);
+
+static inline void assert_held(struct heap *heap, unsigned int lock)
+{
+	if (CORE_ASSERTS)
+		host_assert_held(heap, lock);
+}
+
 /* Returns once every running thread of every client has passed a full barrier. */
 void host_barrier(void);
 /* Lets others run, during a long loop. */

@@ -58,6 +58,7 @@ void log_step(struct heap *heap, const struct client *client, u32 kind, u64 obje
 {
 	const struct binding *class;
 
+	assert_held(heap, HOST_LOCK_HEAP_SHARED);
 	host_trace(heap, kind, object, value);
 	if (likely(!heap->trace.events))
 		return;
@@ -84,6 +85,7 @@ static void journal(struct heap *heap, u32 pid, u32 kind, u64 object, u64 value,
 		.pid = pid,
 	};
 
+	assert_held(heap, HOST_LOCK_HEAP);
 	host_trace(heap, kind, object, value);
 	append(&heap->journal, JOURNAL_EVENTS, &event, text, length);
 	if (heap->trace.events)

@@ -33,6 +33,7 @@ static u64 *map_probe(struct heap *heap, const struct sharc_map *map, u64 key, u
 {
 	u64 step;
 
+	core_assert(map->order && map->count <= map_mask(map));
 	*index = map_home(map, key);
 	for (step = 0;; step++) {
 		u64 *slot = map_slot(heap, map, *index);

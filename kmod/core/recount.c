@@ -90,6 +90,7 @@ static void thaw(struct heap *heap, u64 at)
 	struct object object;
 	u32 tries = 0;
 
+	core_assert(heap->frozen);
 	heap->frozen--;
 	if (!object_read(heap, at, &object))
 		return;
@@ -238,6 +239,7 @@ static void forget_done(struct heap *heap)
 	u64 index;
 
 	for_each_suspect(heap, index, suspect) {
+		core_assert(suspect->state != READY && (suspect->state != FROZEN || heap->frozen));
 		if (suspect->state == DONE) {
 			map_remove(heap, &heap->suspects, suspect->object);
 			index--;

@@ -28,6 +28,9 @@ int heap_settle(struct heap *heap)
 	trim_tick(heap);
 	watch_tick(heap);
 	log_tick(heap);
+	/* Each committed unit is a page, or part of a span that is in use or kept. */
+	core_assert(heap->committed == heap->pages + heap->span_units + heap->warm_units);
+	core_assert(heap->n_reaping <= heap->n_clients && !heap->freed_blocks);
 	return reaped && torn_down ? 0 : -EINPROGRESS;
 }
 
@@ -39,6 +42,7 @@ int heap_catch_up(struct heap *heap)
 
 void heap_work(struct heap *heap)
 {
+	assert_held(heap, HOST_LOCK_HEAP);
 	heap_settle(heap);
 	windows_close(heap);
 }

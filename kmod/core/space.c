@@ -46,6 +46,8 @@ s64 space_take(struct heap *heap, u32 count, u32 described)
 	s64 first;
 	u32 i;
 
+	assert_held(heap, HOST_LOCK_HEAP);
+	core_assert(count && described <= count);
 	if ((u64)heap->committed + count > DIV_ROUND_UP(heap->config.max_bytes, SHARC_UNIT_SIZE))
 		return -ENOSPC;
 	first = find_run(heap, count);
@@ -54,6 +56,7 @@ s64 space_take(struct heap *heap, u32 count, u32 described)
 	if (host_tables_commit(heap, space_offset(first), described * sizeof(struct sharc_unit)))
 		return -ENOMEM;
 	for (i = 0; i < count; i++) {
+		core_assert(!bit_get(heap->used, first + i));
 		bit_set(heap->used, first + i);
 		breathe(i);
 	}
@@ -69,6 +72,7 @@ void space_give(struct heap *heap, u32 first, u32 count)
 	struct client *client;
 	u32 i;
 
+	core_assert(first >= heap->first_unit && count <= heap->committed);
 	windows_close(heap);
 	if (host_punch(heap->arena, start, size))
 		heap_damage(heap, "the host cannot free part of it");
@@ -78,6 +82,7 @@ void space_give(struct heap *heap, u32 first, u32 count)
 		host_yield();
 	}
 	for (i = 0; i < count; i++) {
+		core_assert(bit_get(heap->used, first + i));
 		bit_clear(heap->used, first + i);
 		breathe(i);
 	}

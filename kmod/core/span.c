@@ -61,6 +61,7 @@ void span_free(struct heap *heap, u32 index)
 {
 	struct sharc_unit *unit = unit_at(heap, index);
 
+	core_assert(unit->kind == SHARC_UNIT_SPAN);
 	arena_store(heap, SHARC_ISA_OF(unit_start(index) + heap->page_size), 0);
 	if (unit->state & UNIT_WARM) {
 		heap_damage(heap, "a large object was freed twice");

@@ -13,6 +13,7 @@ static u64 table_grow(struct heap *heap, u64 size)
 	u64 align = min_t(u64, size, HOST_WINDOW);
 	u64 block = (heap->tables_end + align - 1) & ~(align - 1);
 
+	assert_held(heap, HOST_LOCK_TABLES);
 	if (block + size > heap->config.tables_size || host_tables_commit(heap, block, size))
 		return 0;
 	heap->tables_end = block + size;
@@ -47,6 +48,8 @@ u64 table_alloc(struct heap *heap, u32 order)
 
 void table_free(struct heap *heap, u64 block, u32 order)
 {
+	core_assert(order < TABLE_ORDERS && block >= heap_fixed_tables(heap) &&
+		    block < heap->tables_end);
 	order = max_t(u32, order, MIN_ORDER);
 	host_lock(heap, HOST_LOCK_TABLES);
 	*(u64 *)host_table(heap, block) = heap->tables_free[order];

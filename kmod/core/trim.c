@@ -235,6 +235,7 @@ void trim_missed(struct heap *heap, struct cache *cache, u32 units)
 
 static void cache_shrink(struct cache *cache, u32 units)
 {
+	core_assert(cache->budget >= BASE_BUDGET);
 	cache->budget -= min_t(u32, units, cache->budget - BASE_BUDGET);
 }
 

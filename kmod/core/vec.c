@@ -4,6 +4,8 @@
 
 int vec_push(struct heap *heap, struct vec *vec, u64 item)
 {
+	assert_held(heap, HOST_LOCK_HEAP);
+	core_assert(vec->count <= vec->room);
 	if (unlikely(vec->count == vec->room)) {
 		size_t count = vec->count, room = count ? 2 * count : 64;
 		u64 *items = host_alloc(heap, room * sizeof(*items));

@@ -37,6 +37,7 @@ static void push(struct watch **list, struct watch *watch)
 
 static void unlist(struct heap *heap, struct watch *watch)
 {
+	core_assert(*watch->link == watch && (!watch->word || heap->word_watches));
 	*watch->link = watch->next;
 	if (watch->next)
 		watch->next->link = watch->link;
@@ -228,6 +229,7 @@ void watch_forget(struct client *client)
 
 void client_listen(struct client *client)
 {
+	assert_held(client->heap, HOST_LOCK_HEAP);
 	client->listening = true;
 	client->journal_seen = client->heap->journal.serial;
 	client->due = client->heap->due;

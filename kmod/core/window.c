@@ -34,6 +34,7 @@ u64 *window_fill(struct heap *heap, struct window *window, struct host_file *fil
 
 void windows_close(struct heap *heap)
 {
+	assert_held(heap, HOST_LOCK_HEAP);
 	for (; heap->windows_used; heap->windows_used &= heap->windows_used - 1) {
 		struct window *window = &heap->windows[__builtin_ctzll(heap->windows_used)];
 

@@ -20,6 +20,7 @@ static __always_inline u64 *word_at(struct heap *heap, struct host_file *file, u
 	u64 hash = (start + (unsigned long)file) * 0x9e3779b97f4a7c15ULL;
 	struct window *window = &heap->windows[hash >> 58];
 
+	assert_held(heap, HOST_LOCK_HEAP);
 	if (unlikely(window->file != file || window->offset != start))
 		return window_fill(heap, window, file, offset);
 	return window->words + offset % HOST_WINDOW / 8;

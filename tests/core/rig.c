@@ -26,6 +26,8 @@ struct host_file {
 struct rig rig;
 
 static long open_windows;
+/* Outside a shared command, the heap lock counts as held exclusively. */
+static bool held[HOST_LOCK_HEAP_SHARED + 1];
 
 static bool must_fail(void)
 {
@@ -199,11 +201,19 @@ void host_free(struct heap *heap, void *memory, size_t size)
 
 void host_lock(struct heap *heap, unsigned int lock)
 {
-	require(lock <= HOST_LOCK_TABLES);
+	require(lock <= HOST_LOCK_TABLES && !held[lock] && !held[HOST_LOCK_TABLES]);
+	held[lock] = true;
 }
 
 void host_unlock(struct heap *heap, unsigned int lock)
 {
+	require(held[lock]);
+	held[lock] = false;
+}
+
+void host_assert_held(struct heap *heap, unsigned int lock)
+{
+	require(!held[HOST_LOCK_HEAP_SHARED] || held[lock]);
 }
 
 void host_barrier(void)
@@ -300,8 +310,10 @@ int rig_run(struct client *client, u32 op, struct sharc_cmd *cmd)
 
 	if (error)
 		return error;
+	held[HOST_LOCK_HEAP_SHARED] = command->traits & COMMAND_SHARED;
 	error = command_run(command,
 			    &(struct core_request){ &rig.heap, client, cmd, .data = rig.data });
+	held[HOST_LOCK_HEAP_SHARED] = false;
 	require(error <= 0 && cmd->size <= room && !open_windows);
 	return error;
 }

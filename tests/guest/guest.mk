@@ -20,6 +20,7 @@ guest_kdir = $$(tests/guest/kernel $(1))/build
 
 CHECKS += test-refusals
 
+module-debug: GUEST_KBUILD += KCPPFLAGS=-DSHARC_ASSERTS
 module-arm64: GUEST_KBUILD += ARCH=arm64 CROSS_COMPILE=$(ARM64)- CC=$(ARM64)-gcc
 
 $(GUEST_MODULES): module-%:

@@ -133,6 +133,11 @@ void host_unlock(struct heap *heap, unsigned int lock)
 {
 }
 
+/* The one thread has them all. */
+void host_assert_held(struct heap *heap, unsigned int lock)
+{
+}
+
 /* Without it a count could come out too low.  Clients survive their keeper's end; not that. */
 void host_barrier(void)
 {

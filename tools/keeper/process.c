@@ -61,6 +61,7 @@ void process_end(struct process *process)
 		process->session->process = NULL;
 	process->session = NULL;
 	source_close(&process->pidfd);
+	core_assert(keeper.living);
 	keeper.living--;
 	client_died(&process->client);
 	host_schedule(&keeper.heap, 0);
