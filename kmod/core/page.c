@@ -58,10 +58,20 @@ u32 page_free_blocks(struct heap *heap, u32 index)
 	return free;
 }
 
+static u32 freed_between(u64 hint, u64 later)
+{
+	return max_t(int, sharc_hint_free(later) - sharc_hint_free(hint), 0);
+}
+
 /*
  * A hint may promise too much: a claim finds fewer blocks, and the hint heals.  So a
  * block that is freed during the count may be counted twice.  A page that a live
  * thread could claim during the count is not counted at all, but said to be empty.
+ *
+ *   the hint's owner   free blocks             the new owner
+ *   @owner             counted, by their isas  none
+ *   a live client      the capacity            the same client
+ *   none               the capacity            none
  */
 void page_mend(struct heap *heap, u32 index, u32 owner)
 {
@@ -76,10 +86,10 @@ void page_mend(struct heap *heap, u32 index, u32 owner)
 	free = sharc_hint_owner(before) == owner ? page_free_blocks(heap, index) : capacity;
 	hint = before;
 	do {
-		u32 since = max_t(int, sharc_hint_free(hint) - sharc_hint_free(before), 0);
 		u64 stays = sharc_hint_owner(hint) == owner ? 0 : hint & SHARC_HINT_OWNER_MASK;
 
-		new = page_hint(unit, min_t(u32, free + since, capacity)) | stays;
+		new = page_hint(unit, min_t(u32, free + freed_between(before, hint), capacity)) |
+		      stays;
 	} while (!shared_cas(arena_at(heap, sharc_hint_of(index)), &hint, new) &&
 		 cas_may_retry(heap, &tries));
 	if (sharc_hint_open(new))

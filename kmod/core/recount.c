@@ -7,6 +7,17 @@
  * still and can be counted.  A thread that does not leave in time is presumed
  * stopped: the object is thawed, and left alone until that thread moves on.
  * Nothing here waits; the host calls again.
+ *
+ *   state    isa frozen  goes to  when
+ *   WAITING  no          FROZEN   a round starts, and the thread that held it up has moved on
+ *            no          DONE     the same, but it is dying, private or pinned
+ *   FROZEN   yes         READY    no live thread's busy record names it
+ *            yes         WAITING  one still does after FREEZE_MS
+ *   READY    yes         DONE     it has been counted, and any surplus taken off
+ *            yes         WAITING  the same, but it was suspected again meanwhile
+ *   DONE     no                   it is forgotten
+ *
+ * Between two calls a suspect is WAITING or FROZEN, and heap->frozen counts the latter.
  */
 #include "binding.h"
 #include "count.h"
@@ -65,7 +76,12 @@ static bool still_blocked(struct heap *heap, const struct suspect *suspect)
 	return false;
 }
 
-/* A count left too high by the dead would have kept it shared and alive. */
+/* A count left too high by the dead would have kept the object shared and alive. */
+static bool may_be_too_high(u64 isa)
+{
+	return sharc_isa_live(isa) && isa & SHARC_ISA_SHARED && !(isa & SHARC_ISA_PINNED);
+}
+
 static bool freeze(struct heap *heap, u64 at)
 {
 	struct object object;
@@ -73,8 +89,7 @@ static bool freeze(struct heap *heap, u64 at)
 
 	if (!object_read(heap, at, &object))
 		return false;
-	while (sharc_isa_live(object.isa) && object.isa & SHARC_ISA_SHARED &&
-	       !(object.isa & SHARC_ISA_PINNED)) {
+	while (may_be_too_high(object.isa)) {
 		if (shared_cas(arena_at(heap, SHARC_ISA_OF(at)), &object.isa,
 			       object.isa | SHARC_ISA_FROZEN))
 			return true;
@@ -101,13 +116,18 @@ static void thaw(struct heap *heap, u64 at)
 		;
 }
 
+static bool round_is_full(const struct heap *heap)
+{
+	return heap->frozen * heap->n_clients >= MAX_READS;
+}
+
 static void freeze_all(struct heap *heap, u64 now)
 {
 	struct suspect *suspect;
 	u64 index;
 
 	for_each_suspect(heap, index, suspect) {
-		if (heap->frozen * heap->n_clients >= MAX_READS) {
+		if (round_is_full(heap)) {
 			heap->backoff = 0;
 			break;
 		}

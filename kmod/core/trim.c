@@ -8,6 +8,17 @@
  * A thread that loads a field may touch the header of a block that has been
  * freed since.  It marks the block busy and then reads the field again, so
  * memory can go once a barrier shows no busy record inside it.
+ *
+ *   what         unit->state           hint          goes to
+ *   empty page   0                     no owner      aged at a tick; withdrawn if over budget
+ *   aged page    0                     AGED          withdrawn if over BASE_BUDGET at a tick
+ *   withdrawn    WITHDRAWN             the host's    back to the clients, by page_mend()
+ *   ... and free WITHDRAWN, RETIRING   the host's    given back; only withdrawn if it is busy
+ *   free span    WARM                                reused; aged; retiring if over budget
+ *   aged span    WARM, AGED                          reused; retiring if over BASE_BUDGET at a tick
+ *   retiring     WARM, RETIRING                      given back; stays free if it is busy
+ *
+ * WITHDRAWN and RETIRING last only for one call of retire_pages() or retire_spans().
  */
 #include "ledger.h"
 #include "page.h"
@@ -51,14 +62,25 @@ static void spare_busy_units(struct heap *heap)
 	}
 }
 
+static bool trimmed_lately(const struct cache *cache, u64 now)
+{
+	return now - cache->trimmed_at < TICK_MS;
+}
+
 static void cache_trimmed(struct cache *cache, u32 units)
 {
 	u64 now = host_now();
 
 	if (!units)
 		return;
-	cache->trimmed = (now - cache->trimmed_at < TICK_MS ? cache->trimmed : 0) + units;
+	cache->trimmed = (trimmed_lately(cache, now) ? cache->trimmed : 0) + units;
 	cache->trimmed_at = now;
+}
+
+/* How many units may be kept in all, if this one is to be among them. */
+static u32 allowance(u32 keep, bool aged)
+{
+	return aged ? BASE_BUDGET : keep;
 }
 
 /* Keeps the @keep units that were freed last, except aged ones beyond the base budget. */
@@ -69,7 +91,7 @@ static u32 retire_spans(struct heap *heap, u32 keep, bool aging)
 
 	for (index = heap->warm_spans; index; index = unit->next) {
 		unit = unit_at(heap, index);
-		if (kept + unit->size > (aging && unit->state & UNIT_AGED ? BASE_BUDGET : keep))
+		if (kept + unit->size > allowance(keep, aging && unit->state & UNIT_AGED))
 			unit->state |= UNIT_RETIRING;
 		else
 			kept += unit->size;
@@ -130,7 +152,7 @@ static bool withdraw_pages(struct heap *heap, u32 keep, bool aging)
 		hint = arena_load(heap, sharc_hint_of(index));
 		if (!sharc_hint_empty(hint))
 			continue;
-		if (kept >= (aging && hint & SHARC_HINT_AGED ? BASE_BUDGET : keep)) {
+		if (kept >= allowance(keep, aging && hint & SHARC_HINT_AGED)) {
 			any |= page_withdraw(heap, index, hint);
 			continue;
 		}
@@ -218,7 +240,7 @@ void trim_missed(struct heap *heap, struct cache *cache, u32 units)
 {
 	u64 now = host_now();
 
-	if (now - cache->trimmed_at < TICK_MS && cache->trimmed) {
+	if (trimmed_lately(cache, now) && cache->trimmed) {
 		units = min_t(u32, units, cache->trimmed);
 		cache->trimmed -= units;
 		cache->budget = min_t(u64, (u64)cache->budget + units, heap->units);
