@@ -91,8 +91,9 @@ void due_drop_unclaimed(struct heap *heap)
 {
 	struct class_info *info;
 
-	for_each_due_class(heap, info) if (!info->layout->finalizers)
-		give_up(heap, &info->due, length_of(&info->due), 0);
+	for_each_due_class(heap, info)
+		if (!info->layout->finalizers)
+			give_up(heap, &info->due, length_of(&info->due), 0);
 	tidy(heap);
 }
 
@@ -100,7 +101,8 @@ void due_forget(struct heap *heap)
 {
 	struct class_info *info;
 
-	for_each_due_class(heap, info) info->due.first = info->due.objects.count;
+	for_each_due_class(heap, info)
+		info->due.first = info->due.objects.count;
 	tidy(heap);
 }
 
@@ -116,8 +118,7 @@ int op_adopt(struct core_request *request)
 	struct class_info *info;
 
 	client->n_adopted = 0;
-	for_each_due_class(heap, info)
-	{
+	for_each_due_class(heap, info) {
 		struct due *due = &info->due;
 
 		if (!class_finalized_by(heap, info->name->value, client))
