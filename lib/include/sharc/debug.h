@@ -55,10 +55,11 @@ SHARC_API sharc_log_handler sharc_set_log_handler(sharc_log_handler handler);
  * sharc_check() - verify a heap
  * @heap: the heap
  *
- * Recounts every object from the ledgers, fields and names, and verifies the
- * side tables, the weak tables and the allocator.  Other processes may be at
- * work: they pause for as long as it takes, and objects that they are in the
- * middle of changing are passed over.
+ * Counts the references to every object, from processes, fields, names and
+ * associations, and compares them with its count.  It also verifies the host's
+ * tables and the allocator.  Other processes may be using the heap.  Their calls
+ * wait for as long as the check takes, and objects that they are in the middle of
+ * changing are skipped.
  *
  * Return: 0; -EUCLEAN if the heap is damaged, with the first fault in
  * sharc_error(); or another -errno.
@@ -79,7 +80,7 @@ SHARC_API int sharc_dump(sharc_heap *heap, int fd);
  * @name: its name
  * @host: "module" or "keeper"
  * @flags: SHARC_PERSIST or 0
- * @max_bytes: its cap
+ * @max_bytes: its cap on object memory
  * @stats: its state
  */
 struct sharc_heap_info {

@@ -11,7 +11,7 @@ enum sharc_event_type {
 	/* From a watch on a queue, for as long as it is so and the watch lasts. */
 	SHARC_EVENT_READABLE = 1, /* sharc_receive() would not wait */
 	SHARC_EVENT_WRITABLE, /* sharc_send() would not wait */
-	/* From a watch, which ends with it. */
+	/* From a watch, once: the event ends the watch. */
 	SHARC_EVENT_DEATH, /* the object has died */
 	SHARC_EVENT_NAME, /* the name was published; look it up */
 	/* Without any watch. */
@@ -23,9 +23,10 @@ enum sharc_event_type {
 /**
  * struct sharc_event - something that happened in a heap
  * @type: an enum sharc_event_type
- * @pid: for a peer, its pid in its own namespace.  0 stands for those that were
- *	missed because more than 512 went between two calls.
- * @context: for a watch, what it was given
+ * @pid: for a process that died or left, its pid in its own namespace.  If more
+ *	than 512 went between two calls of sharc_events(), an event with a pid of
+ *	0 stands for those that were missed.
+ * @context: for an event from a watch, the context that the watch was given
  */
 struct sharc_event {
 	unsigned int type;
@@ -37,9 +38,10 @@ struct sharc_event {
  * sharc_event_fd() - get the descriptor that is readable when a heap has events
  * @heap: the heap
  *
- * Wait on it, and then call sharc_events(); never read or close it.  Peers are
- * reported from the first call of any function here.  A forked child starts
- * with no watches, and asks for a descriptor of its own.
+ * Wait on it, and then call sharc_events(); never read or close it.  Processes
+ * that die or leave are reported from the time that this one first asks for the
+ * descriptor, a watch or events.  A forked child starts with no watches, and must
+ * ask for a descriptor of its own.
  *
  * Return: the descriptor or -errno.
  */
@@ -57,10 +59,12 @@ SHARC_API int sharc_event_fd(sharc_heap *heap);
 SHARC_API int sharc_watch(void *object, unsigned int type, void *context);
 
 /**
- * sharc_watch_name() - ask for an event when a name is published, or is already
+ * sharc_watch_name() - ask for an event when a name is published
  * @heap: the heap
  * @name: the name
  * @context: comes back in the event
+ *
+ * If the name is already published, the event comes at once.
  *
  * Return: as sharc_watch(), or -EILSEQ or -ENAMETOOLONG.
  */

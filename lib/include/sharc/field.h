@@ -49,8 +49,8 @@ SHARC_API int sharc_compare_and_store(sharc_strong *field, const void *expected,
  * sharc_peek() - read a strong field without retaining its value
  * @field: a strong field of a live object
  *
- * This is the nonatomic getter: the result is valid only while something else
- * keeps it alive.
+ * The result is valid only while something else keeps it alive, so a store to
+ * the field by another thread or process may free it.
  *
  * Return: the value, borrowed.
  */

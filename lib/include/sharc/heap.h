@@ -10,11 +10,14 @@
 /**
  * struct sharc_options - how a new heap is set up
  * @max_bytes: cap on object memory, 64 KiB to 4 TiB; default: the machine's RAM
- * @inline_rc_bits: width of the count in the isa word, 2 to 19; default 8
- * @always_cas: make every retain and release one CAS on the isa word.  By
- *	default a process keeps one spare unit of an object's count, so a
- *	retain and release of an object that it holds touch no shared memory.
+ * @inline_rc_bits: width of the count in the isa, the word before each object;
+ *	2 to 19, default 8.  What does not fit goes to the host's side tables.
+ * @always_cas: if not zero, every retain and release is one compare-and-swap on
+ *	the isa.  By default a process that holds an object keeps one spare in its
+ *	count, so that a retain and a release write nothing that others use.
  * @stripes: number of side tables, 8 or 64; default 64
+ *
+ * A member that is zero gets its default.
  */
 struct sharc_options {
 	size_t max_bytes;
@@ -58,10 +61,12 @@ struct sharc_stats {
  * @options: used only if this call creates the heap; may be NULL
  * @heap: receives the handle
  *
- * A heap is private to its user.  Opening one twice gives the same handle,
- * counted.  A name stays with a keeper that has it.  Otherwise the module serves
- * the heap if it is loaded, or else a keeper process that this call starts.
- * SHARC_HOST=module or keeper picks one.
+ * Only the user who created a heap can open it by name.  Opening a heap again
+ * gives the same handle, and each open needs its own sharc_close().
+ *
+ * If a keeper process already serves a heap of this name, the call attaches to
+ * that heap.  Otherwise it uses the kernel module if that is loaded, and else
+ * starts a keeper.  Set SHARC_HOST to module or keeper to allow only that one.
  *
  * Return: 0; -ENOENT or -EEXIST as for open(2); -EILSEQ or -ENAMETOOLONG for a
  * bad name; -EINVAL for bad flags or options; -EPROTO if the host is from
@@ -105,10 +110,11 @@ SHARC_API int sharc_open_invitation(int fd, sharc_heap **heap);
  * @path: where to make a file, at most 107 bytes long
  * @group: whose members may attach too, or SHARC_NO_GROUP for this user alone
  *
- * Whoever may read and write the file may attach, from any namespace; on the
- * module they need /dev/sharc as well.  The file outlives the heap, as that of
- * a Unix socket does, and a later call replaces it, as it does the file of any
- * socket that has been closed.
+ * Whoever may read and write the file may call sharc_open_path(), from any
+ * namespace.  If the module serves the heap, they need /dev/sharc as well.
+ *
+ * The file stays when the heap ends, as that of a Unix socket does.  A later call
+ * replaces such a file, and likewise the file of any socket that has been closed.
  *
  * Return: 0; -EEXIST if @path is a live heap or some other file; -EPERM if the
  * caller is not in @group; or another -errno.
@@ -146,11 +152,13 @@ SHARC_API void sharc_close(sharc_heap *heap);
 SHARC_API int sharc_unlink(const char *name);
 
 /**
- * sharc_sync() - wait until the dead are reaped and deferred work is done
+ * sharc_sync() - wait until the host has finished its deferred work
  * @heap: the heap
  *
- * Also runs the finalizers that are due in this process, and gives cached
- * memory back to the system.
+ * Waits until the references of dead processes have been dropped, and the objects
+ * that only the host can free have been freed.  It also runs the finalizers that
+ * other processes have left for this one, and gives cached memory back to the
+ * system.
  *
  * Return: 0; -EAGAIN if the only work left is on an object that a stopped
  * process is in the middle of changing; -EOWNERDEAD if the keeper was killed;
@@ -178,7 +186,7 @@ SHARC_API int sharc_stats(sharc_heap *heap, struct sharc_stats *stats);
 SHARC_API const char *sharc_heap_name(const sharc_heap *heap);
 
 /**
- * sharc_heap_host() - say who serves a heap's cold path
+ * sharc_heap_host() - say whether the module or a keeper serves a heap
  * @heap: the heap
  *
  * Return: "module" or "keeper".
@@ -195,7 +203,7 @@ SHARC_API sharc_heap *sharc_heap_of(const void *address);
 
 /*
  * The macros pass each struct's size along, so that structs can grow.  The
- * plain symbols serve bindings, and know the structs of version 0.1.
+ * plain symbols serve other languages, and know the structs of version 0.1.
  */
 SHARC_API int sharc_open_sized(size_t size, const char *name, unsigned int flags,
 			       const struct sharc_options *options, sharc_heap **heap);

@@ -14,7 +14,7 @@ enum sharc_tail {
 };
 
 /* Class flags, which subclasses inherit. */
-#define SHARC_CLASS_RAW_ISA 0x1u /* count only in the side table: every count is a host call */
+#define SHARC_CLASS_RAW_ISA 0x1u /* no inline count: every change to a count calls the host */
 #define SHARC_CLASS_NO_ASSOCIATIONS 0x2u
 
 /**
@@ -23,10 +23,11 @@ enum sharc_tail {
  * @release: replaces sharc_release(); may call sharc_default_release()
  * @autorelease: replaces sharc_autorelease()
  * @retain_count: replaces sharc_retain_count()
- * @allows_weak: false makes a weak store treat the object as dying
- * @retain_weak: false makes a weak load give NULL
- * @teardown: takes over when the count reaches zero.  The object stays dying
- *	until any thread of this process calls sharc_teardown() on it.
+ * @allows_weak: if it returns false, a weak store treats the object as dying
+ * @retain_weak: if it returns false, a weak load gives NULL
+ * @teardown: is called when the count reaches zero, in place of finalizing and
+ *	freeing.  The object stays dying until any thread of this process calls
+ *	sharc_teardown() on it.
  *
  * Each hook is optional.  Fields and names count their objects without hooks,
  * because the host must be able to drop them too.  A reference that comes from a
@@ -54,8 +55,9 @@ struct sharc_hooks {
  * @finalize: runs at most once per object, with its fields still intact
  * @super: the class whose struct this one starts with.  Its fields, flags and
  *	hooks are inherited, and its finalizer runs after this one.
- * @hooks: custom counting; copied
- * @tail: an enum sharc_tail, for objects whose length is chosen at allocation
+ * @hooks: custom counting, or NULL; the struct is copied
+ * @tail: an enum sharc_tail.  A tail is an array at the end of the struct, whose
+ *	length is given to sharc_new_array().
  * @flags: SHARC_CLASS_RAW_ISA, SHARC_CLASS_NO_ASSOCIATIONS
  */
 struct sharc_class_desc {
@@ -79,10 +81,12 @@ struct sharc_class_desc {
  * @cls: receives the class, which lasts until the heap is closed
  *
  * The same name and layout give the same class, in any process.  Finalizers
- * and hooks belong to the process that gave them.  A finalizer runs in the
- * process that dropped the last reference.  If that process has none, or is
- * dead, a process that has one runs it from sharc_sync() or sharc_events(); if
- * there is no such process, or memory runs short before it does, it is skipped.
+ * and hooks belong to the process that gave them.
+ *
+ * The process that drops an object's last reference runs its own finalizer.  If
+ * it has none for the class, or is dead, the finalizer becomes due: any process
+ * that has one runs it in its next sharc_sync() or sharc_events().  The object is
+ * freed without a finalizer if no process has one, or if memory runs short first.
  *
  * Return: 0; -EEXIST if the name has another layout; -EINVAL for a bad layout;
  * -EILSEQ or -ENAMETOOLONG for a bad name; -ENOSPC past 16384 classes.
@@ -138,7 +142,8 @@ SHARC_API void *sharc_new_array(const sharc_class *cls, size_t length);
  * @heap: the heap
  * @size: any size that fits the heap
  * @flags: SHARC_UNINIT skips zeroing.  SHARC_PAGE_ALIGNED aligns the bytes to a
- *	page, as O_DIRECT wants; objects of 32 KiB and more always are.
+ *	memory page, as O_DIRECT wants.  Objects of 32 KiB and more are always
+ *	aligned so.
  *
  * Return: as sharc_new().
  */
@@ -192,8 +197,9 @@ SHARC_API void *sharc_try_retain(void *object);
  * sharc_retain_count() - count the references to an object, for debugging
  * @object: an object
  *
- * Return: the sum over all processes, fields and names; 0 for NULL and for a
- * dying object; UINT64_MAX for tagged values and immortal or pinned objects.
+ * Return: the sum over all processes, fields, queues, names and associations; 0
+ * for NULL and for a dying object; UINT64_MAX for tagged values and for pinned,
+ * that is immortal, objects.
  */
 SHARC_API uint64_t sharc_retain_count(const void *object);
 
@@ -212,7 +218,8 @@ SHARC_API bool sharc_is_unique(const void *object);
  * sharc_make_immortal() - keep an object until its heap ends
  * @object: a live object
  *
- * Retain and release then do nothing, and weak references never clear.
+ * This pins the object: retain and release then do nothing, and weak references
+ * to it are never cleared.
  *
  * Return: @object.
  */

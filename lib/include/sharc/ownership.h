@@ -12,7 +12,7 @@
 #include <sharc/pool.h>
 
 /* A policy is one of these four... */
-#define SHARC_ASSIGN 0x0u /* neither counted nor cleared */
+#define SHARC_ASSIGN 0x0u /* neither keeps the value alive nor is cleared when it dies */
 #define SHARC_RETAIN 0x1u
 #define SHARC_COPY 0x3u /* holds sharc_copy() of the value */
 #define SHARC_MUTABLE_COPY 0x5u /* holds sharc_mutable_copy() of the value */
@@ -21,7 +21,7 @@
 #define SHARC_SYSTEM 0x10000u /* an association that sharc_dissociate_all() keeps */
 
 /**
- * sharc_set() - set a strong field as a property's setter does
+ * sharc_set() - set a strong field to a value or to a copy of it
  * @field: as for sharc_store()
  * @value: as for sharc_store()
  * @policy: SHARC_RETAIN, SHARC_COPY or SHARC_MUTABLE_COPY, with or without
@@ -36,12 +36,12 @@
 SHARC_API int sharc_set(sharc_strong *field, void *value, unsigned int policy);
 
 /**
- * sharc_get() - read a strong field as a property's getter does
+ * sharc_get() - read a strong field, and lend the result
  * @field: a strong field of a live object
  * @policy: as for sharc_set(); only SHARC_ATOMIC matters
  *
  * With SHARC_ATOMIC the value is retained and autoreleased, so it outlasts a
- * racing setter.  Without, this is sharc_peek().
+ * racing setter.  Without that flag, this is sharc_peek().
  *
  * Return: the value, borrowed.
  */
@@ -72,7 +72,8 @@ SHARC_API void *sharc_unretained_get(const sharc_unretained *field);
 
 /**
  * sharc_assign() - set a pointer variable that owns its value
- * @variable: a variable in this process's own memory, NULL or owning
+ * @variable: a variable in this process's own memory, which is NULL or owns a
+ *	reference
  * @value: any object
  *
  * Retains @value, writes it, and then releases the old value.  Threads that

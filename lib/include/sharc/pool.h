@@ -8,6 +8,9 @@
 /**
  * sharc_pool_push() - open an autorelease pool on this thread
  *
+ * A pool collects the references that are given to sharc_autorelease(), and
+ * releases them when it is popped.  Pools nest.
+ *
  * Return: a token for sharc_pool_pop(); or NULL with errno ENOMEM, and then
  * objects go to the enclosing pool.
  */
@@ -45,8 +48,8 @@ SHARC_API void *sharc_default_autorelease(void *object);
  * sharc_autorelease_return() - autorelease a result that the caller may claim
  * @object: as for sharc_autorelease()
  *
- * The reference is parked beside the pool.  Unless it is claimed, it counts as
- * autoreleased.
+ * The reference is parked beside the pool, where the caller can take it over with
+ * sharc_claim_return().  If the caller does not, it counts as autoreleased.
  *
  * Return: @object, borrowed.
  */
@@ -56,8 +59,8 @@ SHARC_API void *sharc_autorelease_return(void *object);
  * sharc_claim_return() - own the borrowed result of a call just made
  * @object: the result
  *
- * Takes over the parked reference if it is to @object, which changes no count.
- * Otherwise this is sharc_retain().
+ * If sharc_autorelease_return() has parked a reference to @object, this takes that
+ * reference over and changes no count.  Otherwise it is sharc_retain().
  *
  * Return: @object, retained.
  */
@@ -67,14 +70,15 @@ SHARC_API void *sharc_claim_return(void *object);
  * sharc_discard_return() - give up the borrowed result of a call just made
  * @object: the result
  *
- * Releases the parked reference if it is to @object, and otherwise does nothing.
+ * If sharc_autorelease_return() has parked a reference to @object, this releases
+ * that reference.  Otherwise it does nothing.
  *
  * Return: @object, which is valid only if something else keeps it alive.
  */
 SHARC_API void *sharc_discard_return(void *object);
 
 /**
- * sharc_pool_dump() - write this thread's pools as text, oldest entry first
+ * sharc_pool_dump() - write this thread's pools as text, oldest reference first
  * @fd: where to write
  *
  * Return: 0 or -errno.
@@ -83,7 +87,7 @@ SHARC_API int sharc_pool_dump(int fd);
 
 /**
  * struct sharc_loop - the pool of one event loop
- * @pool: the token of the current turn; for the three calls below alone
+ * @pool: the token of the current turn; only the sharc_loop calls may use it
  */
 struct sharc_loop {
 	void *pool;

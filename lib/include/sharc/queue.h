@@ -12,9 +12,10 @@
  * @heap: the heap
  * @capacity: how many items it holds, 1 to SHARC_QUEUE_MAX; each takes 16 bytes
  * @flags: with SHARC_DROP_OLDEST a send to a full queue replaces the oldest item.
- *	With SHARC_ACKNOWLEDGE it is a work queue: a received item is owed, and
- *	keeps its place, until sharc_acknowledge().  If its process dies first,
- *	it is delivered again.  The two do not go together.
+ *	With SHARC_ACKNOWLEDGE it is a work queue: a process that receives an item
+ *	owes it until sharc_acknowledge(), and the item takes up room until then.
+ *	If that process dies first, the item is delivered again.  The two flags
+ *	cannot be combined.
  *
  * A queue is an object: publish it, store it, send it, release it.  It has any
  * number of senders and receivers, and keeps each sender's items in order.
@@ -62,10 +63,12 @@ SHARC_API int sharc_give(sharc_queue *queue, void *item, int timeout_ms);
  * @item: receives the item, retained; NULL after a failure
  * @timeout_ms: how long to wait for one; 0 not at all, -1 for ever
  *
+ * On a work queue that is shut down and empty, a process that owes no item goes
+ * on waiting while any other process owes one, so that it can take over if that
+ * process dies.
+ *
  * Return: 0; -ETIMEDOUT; -EINTR; -EINVAL; -EPIPE once the queue is shut down and
- * empty.  On a work queue, a process that owes nothing gets -EPIPE only when no
- * other does, so that it can still take over from one that dies; and -ENOMEM
- * means that it could not record one more owed item.
+ * empty; -ENOMEM if the process has no memory to keep track of one more owed item.
  */
 SHARC_API int sharc_receive(sharc_queue *queue, void **item, int timeout_ms);
 
@@ -101,7 +104,8 @@ SHARC_API int sharc_shutdown(sharc_queue *queue);
  * sharc_backlog() - count the items that wait in a queue
  * @queue: the queue
  *
- * Return: how many there were a moment ago; owed items of a work queue may count.
+ * Return: how many there were a moment ago.  For a work queue, this may include
+ * items that were received and not yet acknowledged.
  */
 SHARC_API size_t sharc_backlog(const sharc_queue *queue);
 

@@ -12,7 +12,8 @@
  * @text: the text, ended by a NUL
  * @heap: where to allocate if it cannot be tagged; may be NULL
  *
- * Up to 7 ASCII characters are always tagged, and up to 11 if all are common ones.
+ * A text of up to 7 ASCII characters always becomes a tagged value.  So does one of
+ * up to 11, if all of its characters are common ones.
  *
  * Return: a tagged value or an object; or NULL with errno ERANGE if it needs a
  * heap and has none, EINVAL if @text is NULL, or ENOMEM.
@@ -54,7 +55,7 @@ SHARC_API ssize_t sharc_string_value(const void *string, char *buffer, size_t si
 
 /**
  * sharc_mutable_copy() - make a string that can be changed
- * @string: its first contents: a string of any form, of any heap
+ * @string: what the new string starts as: a string of any form, of any heap
  * @heap: where to allocate
  *
  * Return: a new object, never a tagged value; or NULL with errno EINVAL if

@@ -16,7 +16,7 @@
 /**
  * sharc_tag_register() - claim an extended tag for a type of your own
  * @tag: 8 to 263
- * @name: the type's name, 1 to 255 bytes; copied
+ * @name: the type's name, 1 to 255 bytes, which is copied
  * @heap: if not NULL, the claim is also checked against those of other
  *	processes, and lasts as long as the heap
  *
@@ -77,8 +77,8 @@ enum sharc_tag_layout {
 /**
  * struct sharc_tag_codec - one way to pack a tag and a payload into a word
  * @layout: an enum sharc_tag_layout
- * @obfuscator: XORed with the word.  Bits that the layout keeps readable, such
- *	as the marker, are ignored.
+ * @obfuscator: is XORed with the word, except for the bits that the layout keeps
+ *	readable, such as the one that marks a value as tagged
  * @permutation: in the split layout, what each of the tags 0 to 6 is written
  *	as.  All zero is the identity.
  */
@@ -117,8 +117,8 @@ SHARC_API int sharc_tag_encode(const struct sharc_tag_codec *codec, unsigned int
  * @tag: receives the tag
  * @payload: receives the payload, zero-extended
  *
- * sharc_tagged() makes the results into a value that the accessors and
- * sharc_describe() accept.
+ * To read the value, give the results to sharc_tagged(), and what that returns to
+ * sharc_describe() or a call such as sharc_int_value().
  *
  * Return: 0, or -EINVAL for a bad codec or a word without the marker bit.
  */

@@ -74,8 +74,8 @@ SHARC_API void *sharc_typed_int(int64_t value, enum sharc_number_type type, shar
 /**
  * sharc_double() - make a number from a double
  * @value: the number
- * @heap: where to allocate unless it is whole, fits 56 signed bits and is not
- *	-0.0; may be NULL
+ * @heap: where to allocate if it cannot be tagged; may be NULL.  It can be tagged
+ *	if it is whole, fits 56 signed bits and is not -0.0.
  *
  * Return: as sharc_int().
  */
@@ -120,7 +120,7 @@ SHARC_API int sharc_number_type_of(const void *number);
  * sharc_date() - make a date
  * @seconds: the time since SHARC_DATE_EPOCH
  * @heap: where to allocate if it cannot be tagged; may be NULL.  Zero and every
- *	magnitude from a millisecond to 8 million years can be.
+ *	magnitude from a millisecond to 8 million years can be tagged.
  *
  * Return: as sharc_int().
  */
@@ -139,7 +139,8 @@ SHARC_API int sharc_date_value(const void *date, double *seconds);
  * sharc_index_path() - make a path through nested arrays
  * @indices: the indices, outermost first
  * @length: how many
- * @heap: where to allocate unless there are at most 4, all below 8192; may be NULL
+ * @heap: where to allocate if it cannot be tagged; may be NULL.  It can be tagged
+ *	if there are at most 4 indices, all below 8192.
  *
  * Return: as sharc_int().
  */
@@ -204,7 +205,7 @@ SHARC_API char *sharc_describe(const void *value);
 /*
  * A call costs more than making or reading a tagged integer, so the macros do
  * both in line.  sharc_tagged_zero has the bits of sharc_int(0), and is not for
- * programs to use.  The plain symbols serve bindings.
+ * programs to use.  The plain symbols serve other languages.
  */
 SHARC_EXTERN __attribute__((visibility("default"))) uint64_t sharc_tagged_zero;
 
