@@ -138,8 +138,11 @@ static struct ending read_in_child(const struct node *node, void (*restrict_pare
 	dup2(output, STDERR_FILENO);
 	restrict_parent();
 	child.pid = fork();
-	if (!child.pid)
+	if (!child.pid) {
+		/* A sanitizer needs a descriptor to abort. */
+		limit_descriptors(0, TABLE_SIZE);
 		_exit((int)*(volatile const uint64_t *)&node->id);
+	}
 	dup2(errors, STDERR_FILENO);
 	status = child_wait(&child);
 	lseek(output, 0, SEEK_SET);
