@@ -83,22 +83,13 @@ struct process {
 	struct eventfd_ctx *eventfd;
 };
 
-enum role {
-	ROLE_NEW,
-	ROLE_INVITATION, /* serves only SHARC_OP_JOIN */
-	ROLE_GUEST, /* what that gives: it may open the invitation's heap */
-	ROLE_UNBORN, /* a fork's, until it is claimed */
-	ROLE_OBSERVER,
-	ROLE_CLIENT,
-};
-
 struct reader;
 
 /* An open file.  Once @role is ROLE_OBSERVER or ROLE_CLIENT, only @reader changes. */
 struct session {
 	struct mutex lock; /* for changes of role, and for @reader */
 	enum role role;
-	bool by_name; /* only those may unlink */
+	bool by_name; /* see struct standing */
 	u64 token;
 	struct kernel_heap *heap;
 	struct process *process;

@@ -25,8 +25,10 @@ static struct session *session_create(void)
 {
 	struct session *session = kzalloc(sizeof(*session), GFP_KERNEL_ACCOUNT);
 
-	if (session)
-		mutex_init(&session->lock);
+	if (!session)
+		return NULL;
+	mutex_init(&session->lock);
+	session->role = ROLE_NEW;
 	return session;
 }
 
@@ -69,13 +71,11 @@ static int find_heap(struct call *call, bool hold)
 	struct sharc_cmd *cmd = &call->cmd;
 	struct kernel_heap *heap;
 
-	if (session->role == ROLE_GUEST && cmd->flags & SHARC_OPEN_INVITED) {
+	if (session->role == ROLE_GUEST) {
 		atomic_t *holders = &session->heap->holders;
 
 		return (hold ? atomic_inc_not_zero(holders) : atomic_read(holders)) ? 0 : -ENOENT;
 	}
-	if (session->role != ROLE_NEW)
-		return -EINVAL;
 	if (cmd->flags & SHARC_OPEN_NEXT)
 		heap = registry_next(uid, cmd->key) ?: ERR_PTR(-ENOENT);
 	else
@@ -134,9 +134,7 @@ static int op_open(struct call *call)
 static int op_claim(struct call *call)
 {
 	struct session *session = call->session;
-	int error = session->role == ROLE_UNBORN ?
-			    process_claim(session->process, call->cmd.object) :
-			    -EINVAL;
+	int error = process_claim(session->process, call->cmd.object);
 
 	if (error)
 		return error;
@@ -201,11 +199,13 @@ static int op_detach(struct session *session)
 	return 0;
 }
 
-static int run_for_client(struct call *call)
+static int run_in_module(struct call *call)
 {
 	struct session *session = call->session;
 
 	switch (call->op) {
+	case SHARC_OP_UNLINK:
+		return registry_unlink(session->heap);
 	case SHARC_OP_FORK:
 		return op_fork(call);
 	case SHARC_OP_DETACH:
@@ -242,15 +242,28 @@ static int run_in_core(struct call *call, const struct command *command)
 	return error;
 }
 
-static int change_role(struct call *call)
+static int permit(struct call *call, const struct command *command, enum role role)
 {
-	int error = mutex_lock_killable(&call->session->lock);
+	struct session *session = call->session;
+
+	return command_permit(
+		command, &call->cmd,
+		(struct standing){
+			.role = role,
+			.by_name = role & ROLES_OPEN && session->by_name,
+			.ended = role == ROLE_CLIENT && !READ_ONCE(session->process->alive),
+		});
+}
+
+static int run_way_in(struct call *call, const struct command *command)
+{
+	int error = permit(call, command, call->session->role);
 
 	if (error)
 		return error;
-	error = call->op == SHARC_OP_OPEN ? op_open(call) : op_claim(call);
-	mutex_unlock(&call->session->lock);
-	return error;
+	if (call->op == SHARC_OP_JOIN)
+		return PTR_ERR_OR_ZERO(give_session(call, ROLE_GUEST));
+	return call->op == SHARC_OP_OPEN ? op_open(call) : op_claim(call);
 }
 
 static int run(struct call *call, const struct command *command)
@@ -259,58 +272,25 @@ static int run(struct call *call, const struct command *command)
 	enum role role = session_role(session);
 	int error;
 
-	if (call->op == SHARC_OP_OPEN || call->op == SHARC_OP_CLAIM)
-		return change_role(call);
-	if (call->op == SHARC_OP_JOIN && role == ROLE_INVITATION)
-		return PTR_ERR_OR_ZERO(give_session(call, ROLE_GUEST));
-	if ((role != ROLE_CLIENT && role != ROLE_OBSERVER) || call->cmd.token != session->token)
+	if (command_is_way_in(command)) {
+		if (mutex_lock_killable(&session->lock))
+			return -EINTR;
+		error = run_way_in(call, command);
+		mutex_unlock(&session->lock);
+		return error;
+	}
+	/* A descriptor can be reused or passed on, so see that this is the caller's own session. */
+	if (role & ROLES_OPEN && call->cmd.token != session->token)
 		return -EBADF;
-	if (role == ROLE_CLIENT && !READ_ONCE(session->process->alive))
-		return -ESTALE;
+	error = permit(call, command, role);
+	if (error)
+		return error;
 	if (role == ROLE_CLIENT && session->process->mm != current->mm)
 		return -EPERM;
 
-	if (command->run)
-		error = run_in_core(call, command);
-	else if (call->op == SHARC_OP_UNLINK)
-		error = session->by_name ? registry_unlink(session->heap) : -EPERM;
-	else
-		error = role == ROLE_CLIENT ? run_for_client(call) : -EPERM;
+	error = command->run ? run_in_core(call, command) : run_in_module(call);
 	trace_sharc_command(session->heap->serial, command->name, call->cmd.object, error);
 	return error;
-}
-
-/* Word by word, because a string instruction takes longer to start than these take in all. */
-static bool get_command(struct sharc_cmd *cmd, const u64 __user *words)
-{
-	u64 *ours = (u64 *)cmd;
-	unsigned int i;
-
-	if (!user_read_access_begin(words, sizeof(*cmd)))
-		return false;
-	for (i = 0; i < sizeof(*cmd) / sizeof(u64); i++)
-		unsafe_get_user(ours[i], words + i, fault);
-	user_read_access_end();
-	return true;
-fault:
-	user_read_access_end();
-	return false;
-}
-
-static bool put_command(const struct sharc_cmd *cmd, u64 __user *words)
-{
-	const u64 *ours = (const u64 *)cmd;
-	unsigned int i;
-
-	if (!user_write_access_begin(words, sizeof(*cmd)))
-		return false;
-	for (i = 0; i < sizeof(*cmd) / sizeof(u64); i++)
-		unsafe_put_user(ours[i], words + i, fault);
-	user_write_access_end();
-	return true;
-fault:
-	user_write_access_end();
-	return false;
 }
 
 static int run_with_data(struct call *call, const struct command *command)
@@ -345,17 +325,17 @@ long session_ioctl(struct file *file, unsigned int number, unsigned long argumen
 {
 	struct call call = { .file = file, .session = file->private_data, .op = _IOC_NR(number) };
 	const struct command *command = command_of(number);
-	u64 __user *words = (void __user *)argument;
+	void __user *user_cmd = (void __user *)argument;
 	int error;
 
 	if (!command)
 		return -ENOTTY;
-	if (!get_command(&call.cmd, words))
+	if (copy_from_user(&call.cmd, user_cmd, sizeof(call.cmd)))
 		return -EFAULT;
 	error = command_check(command, &call.cmd);
 	if (!error)
 		error = command->max_size ? run_with_data(&call, command) : run(&call, command);
-	if (!error && !put_command(&call.cmd, words))
+	if (!error && copy_to_user(user_cmd, &call.cmd, sizeof(call.cmd)))
 		error = -EFAULT;
 	if (call.given && error) {
 		put_unused_fd(call.cmd.result);

@@ -30,60 +30,65 @@
 
 /* clang-format off */
 static const struct command commands[SHARC_OPS] = {
-	[SHARC_OP_OPEN] = { "open", .traits = COMMAND_IN | COMMAND_OUT, .flags = OPEN_FLAGS,
-			    PAYLOAD_OF(struct sharc_open) },
-	[SHARC_OP_UNLINK] = { .name = "unlink" },
-	[SHARC_OP_FORK] = { .name = "fork" },
-	[SHARC_OP_CLAIM] = { .name = "claim" },
-	[SHARC_OP_DETACH] = { .name = "detach" },
-	[SHARC_OP_INVITE] = { .name = "invite" },
-	[SHARC_OP_JOIN] = { .name = "join" },
-	[SHARC_OP_EXPOSE] = { "expose", .traits = COMMAND_OUT,
+	[SHARC_OP_OPEN] = { "open", ROLE_NEW | ROLE_GUEST, .traits = COMMAND_IN | COMMAND_OUT,
+			    .flags = OPEN_FLAGS, PAYLOAD_OF(struct sharc_open) },
+	[SHARC_OP_UNLINK] = { "unlink", ROLES_OPEN, .traits = COMMAND_NAMED },
+	[SHARC_OP_FORK] = { "fork", .roles = ROLE_CLIENT },
+	[SHARC_OP_CLAIM] = { "claim", .roles = ROLE_UNBORN },
+	[SHARC_OP_DETACH] = { "detach", .roles = ROLE_CLIENT },
+	[SHARC_OP_INVITE] = { "invite", .roles = ROLE_CLIENT },
+	[SHARC_OP_JOIN] = { "join", .roles = ROLE_INVITATION },
+	[SHARC_OP_EXPOSE] = { "expose", ROLE_CLIENT, .traits = COMMAND_OUT,
 			      PAYLOAD(SHARC_SECRET_SIZE, SHARC_SECRET_SIZE) },
-	[SHARC_OP_NOTIFY] = { .name = "notify" },
+	[SHARC_OP_NOTIFY] = { "notify", .roles = ROLE_CLIENT },
 
-	[SHARC_OP_DROP] = { "drop", .run = op_drop },
-	[SHARC_OP_FLUSH] = { "flush", op_flush, .traits = COMMAND_THREAD },
-	[SHARC_OP_SYNC] = { "sync", .run = op_sync },
-	[SHARC_OP_WAIT] = { "wait", .run = op_wait },
-	[SHARC_OP_ADOPT] = { "adopt", op_adopt, COMMAND_OUT, PAYLOAD(8, 8 * ADOPT_BATCH) },
+	[SHARC_OP_DROP] = { "drop", ROLE_CLIENT, .run = op_drop },
+	[SHARC_OP_FLUSH] = { "flush", ROLE_CLIENT, op_flush, .traits = COMMAND_THREAD },
+	[SHARC_OP_SYNC] = { "sync", ROLE_CLIENT, .run = op_sync },
+	[SHARC_OP_WAIT] = { "wait", ROLE_CLIENT, .run = op_wait },
+	[SHARC_OP_ADOPT] = { "adopt", ROLE_CLIENT, op_adopt, COMMAND_OUT,
+			     PAYLOAD(8, 8 * ADOPT_BATCH) },
 
-	[SHARC_OP_CLASS] = { "class", op_class, COMMAND_IN,
+	[SHARC_OP_CLASS] = { "class", ROLE_CLIENT, op_class, COMMAND_IN,
 			     PAYLOAD(sizeof(struct sharc_class_def), SHARC_DATA_MAX) },
-	[SHARC_OP_FINALIZER] = { "finalizer", .run = op_finalizer },
-	[SHARC_OP_PAGES] = { "pages", .run = op_pages },
-	[SHARC_OP_LARGE] = { "large", op_large, .traits = COMMAND_THREAD },
-	[SHARC_OP_TRIM] = { "trim", .run = op_trim },
+	[SHARC_OP_FINALIZER] = { "finalizer", ROLE_CLIENT, .run = op_finalizer },
+	[SHARC_OP_PAGES] = { "pages", ROLE_CLIENT, .run = op_pages },
+	[SHARC_OP_LARGE] = { "large", ROLE_CLIENT, op_large, .traits = COMMAND_THREAD },
+	[SHARC_OP_TRIM] = { "trim", ROLE_CLIENT, .run = op_trim },
 
-	[SHARC_OP_SPILL] = { "spill", op_spill, .traits = COMMAND_SHARED },
-	[SHARC_OP_BORROW] = { "borrow", op_borrow, .traits = COMMAND_SHARED },
-	[SHARC_OP_RAW] = { "raw", op_raw, COMMAND_SHARED, .flags = SHARC_RAW_SHARE | SHARC_RAW_TRY },
-	[SHARC_OP_COUNT] = { "count", op_count, .traits = COMMAND_OBSERVER },
+	[SHARC_OP_SPILL] = { "spill", ROLE_CLIENT, op_spill, .traits = COMMAND_SHARED },
+	[SHARC_OP_BORROW] = { "borrow", ROLE_CLIENT, op_borrow, .traits = COMMAND_SHARED },
+	[SHARC_OP_RAW] = { "raw", ROLE_CLIENT, op_raw, COMMAND_SHARED,
+			   .flags = SHARC_RAW_SHARE | SHARC_RAW_TRY },
+	[SHARC_OP_COUNT] = { "count", ROLES_OPEN, .run = op_count },
 
-	[SHARC_OP_PUBLISH] = { "publish", op_publish, COMMAND_IN | COMMAND_THREAD,
+	[SHARC_OP_PUBLISH] = { "publish", ROLE_CLIENT, op_publish, COMMAND_IN | COMMAND_THREAD,
 			       SHARC_BIND_WEAK | SHARC_BIND_EXCL, PAYLOAD_NAME },
-	[SHARC_OP_LOOKUP] = { "lookup", op_lookup, COMMAND_IN | COMMAND_THREAD, PAYLOAD_NAME },
-	[SHARC_OP_ASSOCIATE] = { "associate", op_associate, COMMAND_THREAD, .flags = ASSOC_FLAGS },
-	[SHARC_OP_ASSOCIATED] = { "associated", op_associated, .traits = COMMAND_THREAD },
-	[SHARC_OP_DISSOCIATE] = { "dissociate", op_dissociate, COMMAND_THREAD,
+	[SHARC_OP_LOOKUP] = { "lookup", ROLE_CLIENT, op_lookup, COMMAND_IN | COMMAND_THREAD,
+			      PAYLOAD_NAME },
+	[SHARC_OP_ASSOCIATE] = { "associate", ROLE_CLIENT, op_associate, COMMAND_THREAD,
+				 .flags = ASSOC_FLAGS },
+	[SHARC_OP_ASSOCIATED] = { "associated", ROLE_CLIENT, op_associated,
+				  .traits = COMMAND_THREAD },
+	[SHARC_OP_DISSOCIATE] = { "dissociate", ROLE_CLIENT, op_dissociate, COMMAND_THREAD,
 				  .flags = SHARC_BIND_SYSTEM },
-	[SHARC_OP_ID] = { "id", .run = op_id },
-	[SHARC_OP_RESOLVE] = { "resolve", op_resolve, .traits = COMMAND_THREAD },
+	[SHARC_OP_ID] = { "id", ROLE_CLIENT, .run = op_id },
+	[SHARC_OP_RESOLVE] = { "resolve", ROLE_CLIENT, op_resolve, .traits = COMMAND_THREAD },
 
-	[SHARC_OP_WATCH] = { "watch", op_watch, COMMAND_IN, WATCH_FLAGS,
+	[SHARC_OP_WATCH] = { "watch", ROLE_CLIENT, op_watch, COMMAND_IN, WATCH_FLAGS,
 			     PAYLOAD(0, SHARC_NAME_SIZE - 1) },
-	[SHARC_OP_SIGNAL] = { "signal", .run = op_signal },
-	[SHARC_OP_NOTICES] = { "notices", op_notices, COMMAND_OUT, PAYLOAD(8, 4096) },
-	[SHARC_OP_REPORT] = { "report", op_report, COMMAND_IN, PAYLOAD_NAME },
+	[SHARC_OP_SIGNAL] = { "signal", ROLE_CLIENT, .run = op_signal },
+	[SHARC_OP_NOTICES] = { "notices", ROLE_CLIENT, op_notices, COMMAND_OUT, PAYLOAD(8, 4096) },
+	[SHARC_OP_REPORT] = { "report", ROLE_CLIENT, op_report, COMMAND_IN, PAYLOAD_NAME },
 
-	[SHARC_OP_STATS] = { "stats", op_stats, COMMAND_OUT | COMMAND_OBSERVER,
+	[SHARC_OP_STATS] = { "stats", ROLES_OPEN, op_stats, COMMAND_OUT,
 			     PAYLOAD_OF(struct sharc_counters) },
-	[SHARC_OP_CHECK] = { "check", op_check, COMMAND_OUT | COMMAND_OBSERVER, PAYLOAD(64, 4096) },
-	[SHARC_OP_DUMP] = { "dump", op_dump, COMMAND_OUT | COMMAND_OBSERVER,
+	[SHARC_OP_CHECK] = { "check", ROLES_OPEN, op_check, COMMAND_OUT, PAYLOAD(64, 4096) },
+	[SHARC_OP_DUMP] = { "dump", ROLES_OPEN, op_dump, COMMAND_OUT,
 			    PAYLOAD(DUMP_LINE_MAX, SHARC_DATA_MAX) },
-	[SHARC_OP_SCAN] = { "scan", op_scan, COMMAND_OUT | COMMAND_OBSERVER,
+	[SHARC_OP_SCAN] = { "scan", ROLES_OPEN, op_scan, COMMAND_OUT,
 			    PAYLOAD(SHARC_DATA_MAX, SHARC_DATA_MAX) },
-	[SHARC_OP_LOG] = { "log", op_log, COMMAND_OUT | COMMAND_OBSERVER, SHARC_LOG_TRACE,
+	[SHARC_OP_LOG] = { "log", ROLES_OPEN, op_log, COMMAND_OUT, SHARC_LOG_TRACE,
 			   PAYLOAD(sizeof(struct sharc_log_event), SHARC_DATA_MAX) },
 };
 /* clang-format on */
@@ -107,14 +112,31 @@ int command_check(const struct command *command, const struct sharc_cmd *cmd)
 	return cmd->size < command->min_size ? -EINVAL : 0;
 }
 
+int command_permit(const struct command *command, const struct sharc_cmd *cmd,
+		   struct standing standing)
+{
+	if (!(command->roles & standing.role)) {
+		if (command_is_way_in(command))
+			return -EINVAL;
+		return standing.role & ROLES_OPEN ? -EPERM : -EBADF;
+	}
+	if (standing.ended)
+		return -ESTALE;
+	if (standing.role == ROLE_GUEST && !(cmd->flags & SHARC_OPEN_INVITED))
+		return -EINVAL;
+	return command->traits & COMMAND_NAMED && !standing.by_name ? -EPERM : 0;
+}
+
 int command_run(const struct command *command, struct core_request *request)
 {
 	struct heap *heap = request->heap;
 	int result;
 
-	if (!(command->traits & COMMAND_OBSERVER)) {
-		if (!request->client)
-			return -EPERM;
+	assert_held(heap,
+		    command->traits & COMMAND_SHARED ? HOST_LOCK_HEAP_SHARED : HOST_LOCK_HEAP);
+	/* Inspection is not counted, whoever asks. */
+	if (command->roles == ROLE_CLIENT) {
+		/* It may have ended while it waited for the lock. */
 		if (shared_load(&request->client->dead))
 			return -ESTALE;
 		if (command->traits & COMMAND_SHARED)

@@ -206,14 +206,46 @@ struct core_request {
 	const struct command *commands; /* the whole table; the core sets it */
 };
 
+/*
+ * What a session is.  Each is a bit, so that a command can list those that may give it.
+ *
+ *   role        comes from               may give           and becomes
+ *   NEW         opening the host         OPEN               an observer or a client
+ *   INVITATION  a client's INVITE        JOIN, many times
+ *   GUEST       JOIN, or an exposed      OPEN, if it says   an observer or a client
+ *               keeper's path            INVITED
+ *   UNBORN      a client's FORK          CLAIM              a client
+ *   OBSERVER    OPEN with OBSERVE        inspection, UNLINK
+ *   CLIENT      OPEN or CLAIM            all the rest too   one that has ended, by DETACH
+ */
+enum role {
+	ROLE_NEW = 0x01,
+	ROLE_INVITATION = 0x02,
+	ROLE_GUEST = 0x04,
+	ROLE_UNBORN = 0x08,
+	ROLE_OBSERVER = 0x10,
+	ROLE_CLIENT = 0x20,
+};
+
+/* The roles that have opened a heap.  A session keeps either for good. */
+#define ROLES_OPEN (ROLE_OBSERVER | ROLE_CLIENT)
+
+/* All that decides what a session may do. */
+struct standing {
+	enum role role;
+	bool by_name; /* it, or the parent of its fork, was not invited */
+	bool ended; /* it has had a client, which is dead or detached */
+};
+
 #define COMMAND_IN 0x01 /* reads the payload */
 #define COMMAND_OUT 0x02 /* writes it, and sets cmd->size */
 #define COMMAND_SHARED 0x04 /* needs the heap lock only shared */
-#define COMMAND_OBSERVER 0x08 /* needs no client, and is not counted */
+#define COMMAND_NAMED 0x08 /* only for a session that came by the heap's name */
 #define COMMAND_THREAD 0x10 /* uses cmd->thread */
 
 struct command {
 	const char *name;
+	u32 roles; /* that may give it */
 	int (*run)(struct core_request *request); /* NULL: the host's own */
 	u32 traits;
 	u32 flags;
@@ -221,10 +253,20 @@ struct command {
 	u32 max_size;
 };
 
+/* OPEN, CLAIM and JOIN, which lead up to an open session. */
+static inline bool command_is_way_in(const struct command *command)
+{
+	return !(command->roles & ROLES_OPEN);
+}
+
 /* command.c */
 const struct command *command_find(u32 op);
 /* Checks what needs no heap.  Call it before copying the payload. */
 int command_check(const struct command *command, const struct sharc_cmd *cmd);
+/* 0 if a session may give a command that has passed command_check(), or else the error. */
+int command_permit(const struct command *command, const struct sharc_cmd *cmd,
+		   struct standing standing);
+/* For a command that has passed both. */
 int command_run(const struct command *command, struct core_request *request);
 
 /* heap.c */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A libFuzzer target: commands, scribbles, deaths and failing allocations, in any order. */
+/* A libFuzzer target: commands from any role, scribbles, deaths and failing allocations. */
 #include <core/class.h>
 #include <core/space.h>
 
@@ -12,6 +12,7 @@ struct input {
 	size_t left;
 	u64 known[KNOWN]; /* objects that the host has spoken of */
 	unsigned int learned;
+	struct standing standing; /* for the next command */
 };
 
 static u8 take_byte(struct input *input)
@@ -67,6 +68,7 @@ static u32 make_class(struct input *input)
 static void run_command(struct input *input, struct client *client, u32 op)
 {
 	const struct command *command = command_find(op);
+	struct standing standing = input->standing;
 	u8 shape = take_byte(input);
 	struct sharc_cmd cmd = {
 		.flags = shape & 0xf & command->flags,
@@ -84,7 +86,8 @@ static void run_command(struct input *input, struct client *client, u32 op)
 	/* The trace's buffer takes longer to make than a hundred inputs. */
 	if (op == SHARC_OP_LOG && take_word(input) != 0x7472616365)
 		cmd.flags = 0;
-	if (rig_run(client, op, &cmd))
+	input->standing = (struct standing){ .role = ROLE_CLIENT };
+	if (rig_run_as(standing, client, op, &cmd))
 		return;
 	if (op == SHARC_OP_LARGE)
 		learn(input, cmd.object);
@@ -151,6 +154,9 @@ static void act(struct input *input)
 				  offsetof(struct sharc_ledger, threads)) = 3;
 	} else if (action < SHARC_OPS) {
 		run_command(input, client, action);
+	} else if (action == 47) {
+		byte = take_byte(input);
+		input->standing = (struct standing){ 1 << byte % 64 % 6, byte & 64, byte & 128 };
 	} else if (action < 56) {
 		act_as_client(input, client, (action - SHARC_OPS) % 9);
 	} else if (action < 58) {
@@ -169,7 +175,7 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size);
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 {
-	struct input input = { .bytes = bytes, .left = size };
+	struct input input = { .bytes = bytes, .left = size, .standing.role = ROLE_CLIENT };
 
 	rig.fail_in = 0;
 	rig_start(2 + take_byte(&input) % 18, 3 * SHARC_UNIT_SIZE);

@@ -302,18 +302,33 @@ int rig_attach(unsigned int index, struct client *parent)
 	return error;
 }
 
-int rig_run(struct client *client, u32 op, struct sharc_cmd *cmd)
+int rig_run_as(struct standing standing, struct client *client, u32 op, struct sharc_cmd *cmd)
 {
 	const struct command *command = command_find(op);
-	int error = command && command->run ? command_check(command, cmd) : -ENOTTY;
+	int error = command ?
+			    command_check(command, cmd) ?: command_permit(command, cmd, standing) :
+			    -ENOTTY;
 	u32 room = cmd->size;
 
 	if (error)
 		return error;
+	/* What the hosts rely on, whatever the table says. */
+	require(!standing.ended && (standing.role & ROLES_OPEN || !command->run));
+	require(op != SHARC_OP_UNLINK || standing.by_name);
+	if (!command->run)
+		return -ENOTTY;
+	if (standing.role != ROLE_CLIENT)
+		client = NULL;
 	held[HOST_LOCK_HEAP_SHARED] = command->traits & COMMAND_SHARED;
 	error = command_run(command,
 			    &(struct core_request){ &rig.heap, client, cmd, .data = rig.data });
 	held[HOST_LOCK_HEAP_SHARED] = false;
 	require(error <= 0 && cmd->size <= room && !open_windows);
 	return error;
+}
+
+int rig_run(struct client *client, u32 op, struct sharc_cmd *cmd)
+{
+	return rig_run_as((struct standing){ .role = client ? ROLE_CLIENT : ROLE_OBSERVER }, client,
+			  op, cmd);
 }

@@ -23,8 +23,10 @@ int rig_start(u32 rc_bits, u64 max_bytes);
 void rig_end(void);
 /* With a @parent, as a fork. */
 int rig_attach(unsigned int index, struct client *parent);
-/* Runs a command once, with its payload in rig.data. */
+/* Runs a command once, with its payload in rig.data.  Without @client, as an observer. */
 int rig_run(struct client *client, u32 op, struct sharc_cmd *cmd);
+/* The same for any session.  @client is its client, if its role has one. */
+int rig_run_as(struct standing standing, struct client *client, u32 op, struct sharc_cmd *cmd);
 /* A word of the arena or a ledger, as a client sees it. */
 u64 *rig_word(struct host_file *file, u64 offset);
 /* Makes a hole, as a client can.  So does every window that has not been touched yet. */

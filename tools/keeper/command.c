@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Who may give which command, and the commands that are the host's own. */
+/* Running a command, and the commands that are the host's own. */
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -21,18 +21,18 @@ static int create_heap(const struct sharc_open *open, u32 flags)
 
 static int find_heap(struct call *call, const struct sharc_open *open, u32 flags)
 {
-	enum role role = call->session->role;
+	bool by_name = call->session->by_name;
 
-	if (flags & SHARC_OPEN_INVITED ? role != INVITED : role != FIRST && role != BY_NAME)
-		return -EINVAL;
-	if (role == FIRST)
+	/* Guests come by a path, so no secret names this heap. */
+	if (by_name && flags & SHARC_OPEN_INVITED)
+		return -ENOENT;
+	if (call->session->first)
 		return create_heap(open, flags);
 	process_poll(false);
-	call->hang_up = keeper_is_over() || (role == BY_NAME && keeper.listener.fd < 0);
+	call->hang_up = keeper_is_over() || (by_name && keeper.listener.fd < 0);
 	if (call->hang_up)
 		return -ENOENT;
-	if (role == BY_NAME && !(flags & SHARC_OPEN_NEXT) &&
-	    strcmp(open->name, keeper.heap.config.name))
+	if (by_name && !(flags & SHARC_OPEN_NEXT) && strcmp(open->name, keeper.heap.config.name))
 		return -ENOENT;
 	return flags & SHARC_OPEN_EXCL ? -EEXIST : 0;
 }
@@ -42,13 +42,13 @@ int call_give_canary(struct call *call)
 	struct session *session = call->session;
 	int fd;
 
-	if (session->role == OBSERVER || session->role == CLIENT || session->canary.fd >= 0)
+	if (session->role & ROLES_OPEN || session->canary.fd >= 0)
 		return -EINVAL;
 	fd = canary_make(&session->canary);
 	if (fd < 0)
 		return fd;
 	session->pid = MAX(call->sender, 0);
-	keeper.awaiting |= session->role == FIRST;
+	keeper.awaiting |= session->first;
 	call->given = fd;
 	call->out = (struct descriptors){ 1, { fd } };
 	return 0;
@@ -63,10 +63,10 @@ static int admit(struct call *call)
 	process_identify(process, call->header.cmd.object);
 	call->header.cmd.result = process->client.id;
 	call->out = (struct descriptors){
-		session->role == UNBORN ? 1 : 3,
+		session->role == ROLE_UNBORN ? 1 : 3,
 		{ process->client.ledger->fd, keeper.tables->fd, keeper.heap.arena->fd },
 	};
-	session->role = CLIENT;
+	session->role = ROLE_CLIENT;
 	return 0;
 }
 
@@ -83,11 +83,13 @@ static int op_open(struct call *call)
 	if (error)
 		return error;
 	if (cmd->flags & SHARC_OPEN_OBSERVE)
-		session->role = OBSERVER;
+		session->role = ROLE_OBSERVER;
 	else
 		error = process_attach(session) ?: admit(call);
-	if (error && session->role == FIRST)
-		keeper.created = false;
+	if (session->first)
+		keeper.created = !error;
+	if (!error)
+		session->first = false;
 	*open = keeper.heap.config;
 	open->client = session->process ? session->process->client.id : 0;
 	return error;
@@ -100,7 +102,7 @@ static struct session *add_pair(struct call *call, enum role role)
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends))
 		return NULL;
-	pass_credentials(ends[0], role == UNBORN);
+	pass_credentials(ends[0], role == ROLE_UNBORN);
 	call->given = ends[1];
 	call->out = (struct descriptors){ 1, { ends[1] } };
 	return session_add(ends[0], role);
@@ -108,11 +110,11 @@ static struct session *add_pair(struct call *call, enum role role)
 
 static int op_fork(struct call *call)
 {
-	struct session *child = add_pair(call, UNBORN);
+	struct session *child = add_pair(call, ROLE_UNBORN);
 
 	if (!child)
 		return errno == EMFILE ? -EDQUOT : -ENOMEM;
-	child->may_unlink = call->session->may_unlink;
+	child->by_name = call->session->by_name;
 	return process_fork(call->session->process, child);
 }
 
@@ -122,7 +124,8 @@ static int op_invite(struct call *call)
 	socklen_t length = offsetof(struct sockaddr_un, sun_path) + 1;
 	unsigned long long random;
 
-	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0 || !add_pair(call, INVITATION))
+	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0 ||
+	    !add_pair(call, ROLE_INVITATION))
 		return -ENOMEM;
 	length += sprintf(address.sun_path + 1, WIRE_INVITATION "%016llx", random);
 	return bind(call->given, (struct sockaddr *)&address, length) ? -errno : 0;
@@ -149,11 +152,25 @@ static int op_notify(struct call *call)
 	return 0;
 }
 
-static int run_for_client(struct call *call)
+static int op_unlink(void)
+{
+	if (keeper.listener.fd < 0)
+		return -ENOENT;
+	source_close(&keeper.listener);
+	return 0;
+}
+
+static int run_in_keeper(struct call *call)
 {
 	struct process *process = call->session->process;
 
 	switch (call->header.op) {
+	case SHARC_OP_OPEN:
+		return op_open(call);
+	case SHARC_OP_CLAIM:
+		return call->session->canary.fd < 0 ? -EINVAL : admit(call);
+	case SHARC_OP_UNLINK:
+		return op_unlink();
 	case SHARC_OP_FORK:
 		return op_fork(call);
 	case SHARC_OP_DETACH:
@@ -172,35 +189,33 @@ static int run_for_client(struct call *call)
 	}
 }
 
+int session_permit(const struct session *session, const struct command *command,
+		   const struct sharc_cmd *cmd)
+{
+	return command_permit(
+		command, cmd,
+		(struct standing){
+			.role = session->role,
+			.by_name = session->by_name,
+			.ended = session->role & (ROLE_UNBORN | ROLE_CLIENT) && !session->process,
+		});
+}
+
 int call_run(struct call *call, const struct command *command)
 {
 	struct session *session = call->session;
+	struct core_request request = { &keeper.heap, .cmd = &call->header.cmd,
+					.data = call->payload };
 	u32 op = call->header.op;
+	int error;
 
-	if (op == SHARC_OP_OPEN)
-		return op_open(call);
-	if (op == SHARC_OP_CLAIM && session->role == UNBORN && session->process)
-		return session->canary.fd < 0 ? -EINVAL : admit(call);
-	if (session->role != OBSERVER && session->role != CLIENT)
-		return -EINVAL;
 	/* After waitpid(), a caller expects the answer to show the death. */
-	if (op == SHARC_OP_SYNC || op == SHARC_OP_STATS || op == SHARC_OP_CHECK)
+	if (session->role & ROLES_OPEN &&
+	    (op == SHARC_OP_SYNC || op == SHARC_OP_STATS || op == SHARC_OP_CHECK))
 		process_poll(true);
-	if (session->role == CLIENT && !session->process)
-		return -ESTALE;
-	if (command->run)
-		return command_run(
-			command,
-			&(struct core_request){
-				.heap = &keeper.heap,
-				.client = session->process ? &session->process->client : NULL,
-				.cmd = &call->header.cmd,
-				.data = call->payload,
-			});
-	if (op != SHARC_OP_UNLINK)
-		return session->process ? run_for_client(call) : -EPERM;
-	if (!session->may_unlink || keeper.listener.fd < 0)
-		return session->may_unlink ? -ENOENT : -EPERM;
-	source_close(&keeper.listener);
-	return 0;
+	error = session_permit(session, command, request.cmd);
+	if (error)
+		return error;
+	request.client = session->process ? &session->process->client : NULL;
+	return command->run ? command_run(command, &request) : run_in_keeper(call);
 }

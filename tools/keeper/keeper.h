@@ -16,16 +16,6 @@ struct source {
 	LIST_ENTRY(source) link;
 };
 
-enum role {
-	FIRST, /* may create the heap */
-	BY_NAME,
-	INVITED,
-	INVITATION,
-	UNBORN, /* a fork's, until it is claimed */
-	OBSERVER,
-	CLIENT,
-};
-
 struct canary {
 	int fd;
 	int watch; /* of inotify, or -1 */
@@ -36,7 +26,8 @@ struct canary {
 struct session {
 	struct source source;
 	enum role role;
-	bool may_unlink; /* it, or the parent of its fork, created the heap or came by name */
+	bool by_name; /* see struct standing */
+	bool first; /* it started the keeper, and has yet to create the heap */
 	struct process *process;
 	/* Of whoever asked for the canary, until it is admitted. */
 	struct canary canary;
@@ -112,6 +103,8 @@ void serve_invitation(struct source *source);
 
 /* command.c */
 int call_give_canary(struct call *call);
+int session_permit(const struct session *session, const struct command *command,
+		   const struct sharc_cmd *cmd);
 int call_run(struct call *call, const struct command *command);
 
 /* host.c */

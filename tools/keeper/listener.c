@@ -33,7 +33,7 @@ static void welcome(int fd, enum role role, bool full)
 
 	if (fd >= 0 && full)
 		sharc__wire_send(fd, &refusal, NULL, 0, &(struct descriptors){ 0 }, MSG_DONTWAIT);
-	if (fd >= 0 && (full || (role == BY_NAME && sharc__wire_check_peer(fd))))
+	if (fd >= 0 && (full || (role == ROLE_NEW && sharc__wire_check_peer(fd))))
 		close(fd);
 	else if (fd >= 0)
 		session_add(fd, role);
@@ -45,7 +45,7 @@ static void accept_by_name(struct source *listener)
 {
 	bool full = make_room();
 
-	welcome(accept(listener->fd, NULL, NULL), BY_NAME, full);
+	welcome(accept(listener->fd, NULL, NULL), ROLE_NEW, full);
 }
 
 static void interrupt(int signal)
@@ -77,7 +77,7 @@ static void accept_invited(struct source *listener)
 	if (keeper_is_over())
 		return;
 	full = make_room();
-	welcome(accept_shared(listener->fd), INVITED, full);
+	welcome(accept_shared(listener->fd), ROLE_GUEST, full);
 }
 
 void serve_invitation(struct source *source)
@@ -87,10 +87,14 @@ void serve_invitation(struct source *source)
 	struct wire_header header;
 	struct descriptors fds;
 	ssize_t size = sharc__wire_receive(source->fd, &header, NULL, 0, &fds, NULL, MSG_DONTWAIT);
-	int fd = !size && header.op == SHARC_OP_JOIN && fds.count == 1 ? fds.fd[--fds.count] : -1;
+	const struct command *command = size ? NULL : command_find(header.op);
+	int fd = -1;
 
+	if (command && !command_check(command, &header.cmd) &&
+	    !session_permit(session, command, &header.cmd) && fds.count == 1)
+		fd = fds.fd[--fds.count];
 	sharc__descriptors_close(&fds);
-	welcome(fd, INVITED, full);
+	welcome(fd, ROLE_GUEST, full);
 	if (size == -EPIPE && session_has_ended(session))
 		session_close(session);
 }

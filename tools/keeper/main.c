@@ -108,6 +108,7 @@ static void turn(void)
 
 int main(void)
 {
+	struct session *first;
 	int type = 0;
 
 	getsockopt(KEEPER_FIRST_CLIENT, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
@@ -117,8 +118,10 @@ int main(void)
 	}
 	become_daemon();
 	epoll_fd = epoll_create1(0);
-	if (!session_add(KEEPER_FIRST_CLIENT, FIRST))
+	first = session_add(KEEPER_FIRST_CLIENT, ROLE_NEW);
+	if (!first)
 		return 1;
+	first->first = true;
 	do
 		turn();
 	while (!keeper_is_over());

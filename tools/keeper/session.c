@@ -26,9 +26,10 @@ struct session *session_add(int fd, enum role role)
 
 	if (session) {
 		*session = (struct session){
-			.source = { fd, .ready = role == INVITATION ? serve_invitation : serve },
+			.source = { fd,
+				    .ready = role == ROLE_INVITATION ? serve_invitation : serve },
 			.role = role,
-			.may_unlink = role == FIRST || role == BY_NAME,
+			.by_name = role == ROLE_NEW,
 			.canary = NO_CANARY,
 		};
 		if (!source_add(&session->source))
@@ -109,7 +110,7 @@ static void serve(struct source *source)
 	ssize_t size = sharc__wire_receive(source->fd, &call.header, payload, sizeof(payload),
 					   &call.in, &call.sender, MSG_DONTWAIT);
 
-	if (session->role == FIRST && size != -EAGAIN)
+	if (session->first && size != -EAGAIN)
 		keeper.awaiting = false;
 	if (size >= 0 || size == -EMFILE)
 		answer(&call, size);
