@@ -10,7 +10,7 @@
 struct reader {
 	u64 done; /* the serial of the last heap that is finished */
 	u64 serial; /* of the heap that @cursor is in */
-	struct dump_cursor cursor;
+	struct scan_cursor cursor;
 	size_t start;
 	size_t end;
 	char text[SZ_32K - 64];
@@ -28,7 +28,7 @@ static int refill(struct reader *reader, kuid_t uid)
 		if (!heap)
 			break;
 		if (heap->serial != reader->serial)
-			reader->cursor = (struct dump_cursor){};
+			reader->cursor = (struct scan_cursor){};
 		reader->serial = heap->serial;
 		error = heap_enter(heap, false);
 		if (!error) {

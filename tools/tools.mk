@@ -19,9 +19,10 @@ $(TOOL_OBJECTS): EXTRA_FLAGS += -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(TOOL_PACKAGES)))
 
 # Statically, because the tool observes heaps through the library's private half.
-$(TOOL): $(TOOL_OBJECTS) $(ARCHIVE)
+$(TOOL): $(TOOL_OBJECTS) $(call objects,kmod/core/line.c kmod/core/text.c) $(ARCHIVE)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIB_LIBS) $(shell $(PKG_CONFIG) --libs $(TOOL_PACKAGES))
+	$(CC) $(ALL_LDFLAGS) $(KEEPER_LTO) $(CFLAGS) -o $@ $^ $(LIB_LIBS) \
+		$(shell $(PKG_CONFIG) --libs $(TOOL_PACKAGES))
 
 all: $(KEEPER) $(TOOL)
 

@@ -186,7 +186,7 @@ struct binding *binding_next(struct heap *heap, u64 *bucket, struct binding *aft
 	return NULL;
 }
 
-struct binding *binding_at(struct heap *heap, struct dump_cursor *cursor)
+struct binding *binding_at(struct heap *heap, struct scan_cursor *cursor)
 {
 	u64 bucket = cursor->major, i;
 	struct binding *binding = binding_next(heap, &bucket, NULL);

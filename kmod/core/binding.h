@@ -44,7 +44,7 @@ struct binding *binding_anchored(struct heap *heap, u64 anchor, struct binding *
 void binding_remove(struct heap *heap, struct binding *binding);
 void bindings_exit(struct heap *heap);
 /* Steps through the bindings by a position that survives changes to them. */
-struct binding *binding_at(struct heap *heap, struct dump_cursor *cursor);
+struct binding *binding_at(struct heap *heap, struct scan_cursor *cursor);
 /* Walks the buckets from *@bucket on. */
 struct binding *binding_next(struct heap *heap, u64 *bucket, struct binding *after);
 

@@ -86,7 +86,7 @@ static const struct command commands[SHARC_OPS] = {
 	[SHARC_OP_CHECK] = { "check", ROLES_OPEN, op_check, COMMAND_OUT, PAYLOAD(64, 4096) },
 	[SHARC_OP_DUMP] = { "dump", ROLES_OPEN, op_dump, COMMAND_OUT,
 			    PAYLOAD(DUMP_LINE_MAX, SHARC_DATA_MAX) },
-	[SHARC_OP_SCAN] = { "scan", ROLES_OPEN, op_scan, COMMAND_OUT,
+	[SHARC_OP_SCAN] = { "scan", ROLES_OPEN, op_scan, COMMAND_OUT, SHARC_SCAN_LINES,
 			    PAYLOAD(SHARC_DATA_MAX, SHARC_DATA_MAX) },
 	[SHARC_OP_LOG] = { "log", ROLES_OPEN, op_log, COMMAND_OUT, SHARC_LOG_TRACE,
 			   PAYLOAD(sizeof(struct sharc_log_event), SHARC_DATA_MAX) },

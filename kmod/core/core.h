@@ -5,7 +5,7 @@
  *
  * The parts use each other in one direction, with no circle.  From the bottom:
  *
- *   support    text vec table map damage window
+ *   support    text line vec table map damage window
  *   reading    space object ledger binding class
  *   telling    watch log
  *   changing   dying count weak page span due trim client ring
@@ -289,15 +289,15 @@ void client_died(struct client *client);
 /* watch.c.  From now on the core calls host_notify() when @client has notices. */
 void client_listen(struct client *client);
 
-/* dump.c */
-struct dump_cursor {
+/* A position in a walk of the heap, which may change between two steps.  See scan.c. */
+struct scan_cursor {
 	u64 section;
 	u64 major;
 	u64 minor;
 };
 
 #define DUMP_LINE_MAX 4096U
-/* Writes whole lines into @room bytes, at least DUMP_LINE_MAX.  Gives 0 at the end. */
-size_t heap_dump(struct heap *heap, struct dump_cursor *cursor, char *text, size_t room);
+/* dump.c.  Writes whole lines into @room bytes, at least DUMP_LINE_MAX.  Gives 0 at the end. */
+size_t heap_dump(struct heap *heap, struct scan_cursor *cursor, char *text, size_t room);
 
 #endif

@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A heap as items, for tools that want the whole graph.  Nobody is paused, so
- * what comes out is only as still as the heap is.
+ * The one walk of a heap, as items.  Nobody is paused, so what comes out is only as
+ * still as the heap is.  It takes one of two routes: the whole graph, for tools,
+ * or one item for each line of the dump.
  */
 #include "binding.h"
 #include "class.h"
 #include "client.h"
 #include "count.h"
 #include "ledger.h"
+#include "map.h"
 #include "object.h"
 #include "scan.h"
 #include "settle.h"
+#include "stats.h"
 #include "util.h"
+#include "weak.h"
 #include "window.h"
 
 /* The most that one step below writes. */
@@ -19,15 +23,7 @@
 #define STEP_FIELDS 1024
 #define STEPS 65536 /* per hold of the heap lock */
 
-struct scan {
-	struct heap *heap;
-	const struct command *commands;
-	struct dump_cursor cursor;
-	char *bytes;
-	size_t length;
-};
-
-static void emit(struct scan *scan, u32 kind, u32 number, const u64 *words, u32 count,
+static void emit(struct scan *scan, u32 kind, u32 number, const void *words, u32 count,
 		 const char *name)
 {
 	struct sharc_item *item = (struct sharc_item *)(scan->bytes + scan->length);
@@ -48,7 +44,7 @@ static void emit(struct scan *scan, u32 kind, u32 number, const u64 *words, u32 
 	emit(scan, kind, number, (const u64[]){ __VA_ARGS__ }, \
 	     sizeof((const u64[]){ __VA_ARGS__ }) / sizeof(u64), name)
 
-/* Each of these writes what is at the cursor and moves past it, or gives false. */
+/* Each writes what is at the cursor and moves past it, or gives false at the end of its section. */
 
 static bool scan_totals(struct scan *scan)
 {
@@ -87,7 +83,7 @@ static bool scan_class(struct scan *scan)
 	if (scan->cursor.major >= scan->heap->classes.count)
 		return false;
 	EMIT(scan, SHARC_ITEM_CLASS, scan->cursor.major, info->name->name, layout->size,
-	     layout->super, layout->flags, layout->stride);
+	     layout->super, layout->flags, layout->stride, layout->n_fields, layout->finalizers);
 	scan->cursor.major++;
 	return true;
 }
@@ -95,7 +91,7 @@ static bool scan_class(struct scan *scan)
 /* The minor cursor is 0 between objects, and else the next field of the major one. */
 static bool scan_object(struct scan *scan)
 {
-	struct dump_cursor *cursor = &scan->cursor;
+	struct scan_cursor *cursor = &scan->cursor;
 	struct heap *heap = scan->heap;
 	struct object object;
 	struct field field;
@@ -153,9 +149,133 @@ static bool scan_binding(struct scan *scan)
 	return binding;
 }
 
-static bool (*const sections[])(struct scan *scan) = {
+static bool scan_heap(struct scan *scan)
+{
+	const struct sharc_open *config = &scan->heap->config;
+
+	heap_catch_up(scan->heap);
+	EMIT(scan, SHARC_ITEM_HEAP, config->flags, config->name, config->rc_bits, config->stripes,
+	     config->max_bytes, !!shared_load(&scan->heap->damage));
+	return false;
+}
+
+static bool scan_counters(struct scan *scan)
+{
+	struct sharc_counters counters;
+
+	stats_gather(scan->heap, &counters);
+	emit(scan, SHARC_ITEM_COUNTERS, 0, &counters, sizeof(counters) / sizeof(u64), NULL);
+	return false;
+}
+
+/* Gives the spares, which are in the count but are not references. */
+static u64 add_holders(struct heap *heap, struct sharc_summary *summary)
+{
+	char comm[HOST_COMM_SIZE];
+	struct client *client;
+	u64 spares = 0;
+
+	for_each_client(heap, client) {
+		u64 entry = ledger_entry(client, summary->object);
+		u32 held = sharc_entry_held(entry);
+
+		if (!held)
+			continue;
+		spares += sharc_entry_spares(entry);
+		if (summary->holders < SHARC_LISTED) {
+			summary->listed[summary->holders].pid = host_identify(client, comm);
+			summary->listed[summary->holders].references = held;
+		}
+		summary->holders++;
+	}
+	return spares;
+}
+
+static bool scan_summary(struct scan *scan)
+{
+	struct sharc_summary summary = {};
+	struct heap *heap = scan->heap;
+	struct object object;
+	u64 total;
+
+	if (!object_after(heap, scan->cursor.major, &object))
+		return false;
+	scan->cursor.major = object.at;
+	total = count_total(heap, object.at, object.isa);
+	summary.object = object.at;
+	summary.isa = object.isa;
+	summary.size = object_size(heap, &object);
+	summary.count = sharc_count_less_spares(total, add_holders(heap, &summary));
+	summary.in_isa = object.isa >> heap->rc_shift;
+	summary.in_side_table = total - summary.in_isa;
+	emit(scan, SHARC_ITEM_SUMMARY, 0, &summary, sizeof(summary) / sizeof(u64),
+	     class_at(heap, sharc_isa_class(object.isa))->name->name);
+	return true;
+}
+
+/* The major cursor is a stripe, and the minor one a slot of its table. */
+static void *next_in_stripes(struct scan *scan, bool weak)
+{
+	struct scan_cursor *cursor = &scan->cursor;
+	struct heap *heap = scan->heap;
+
+	for (; cursor->major < heap->config.stripes; cursor->major++, cursor->minor = 0) {
+		struct sharc_stripe *stripe = &heap->stripes[cursor->major];
+		void *slot = map_next(heap, weak ? &stripe->weak : &stripe->side, &cursor->minor);
+
+		cursor->minor++;
+		if (slot)
+			return slot;
+	}
+	return NULL;
+}
+
+static bool scan_side(struct scan *scan)
+{
+	const struct sharc_side_entry *slot = next_in_stripes(scan, false);
+
+	if (slot)
+		EMIT(scan, SHARC_ITEM_SIDE, scan->cursor.major, NULL, slot->object, slot->count);
+	return slot;
+}
+
+static bool scan_weak(struct scan *scan)
+{
+	const struct sharc_weak_entry *slot = next_in_stripes(scan, true);
+	u64 words[3 + SHARC_LISTED], field, index = 0, listed = 0;
+
+	if (!slot)
+		return false;
+	while (listed < SHARC_LISTED && (field = weak_next_referrer(scan->heap, slot, &index)))
+		words[3 + listed++] = field;
+	words[0] = slot->object;
+	words[1] = slot->more.order ? slot->more.count : listed;
+	words[2] = slot->more.order ? 1U << slot->more.order : SHARC_INLINE_REFERRERS;
+	emit(scan, SHARC_ITEM_WEAK, scan->cursor.major, words, 3 + listed, NULL);
+	return true;
+}
+
+typedef bool section_t(struct scan *scan);
+
+static section_t *const graph[] = {
 	scan_totals, scan_process, scan_class, scan_object, scan_ledger, scan_binding,
 };
+
+static section_t *const lines[] = {
+	scan_heap,    scan_counters, scan_process, scan_class,
+	scan_binding, scan_summary,  scan_side,	   scan_weak,
+};
+
+bool scan_is_done(const struct scan *scan)
+{
+	return scan->cursor.section >= (scan->lines ? ARRAY_SIZE(lines) : ARRAY_SIZE(graph));
+}
+
+void scan_step(struct scan *scan)
+{
+	if (!(scan->lines ? lines : graph)[scan->cursor.section](scan))
+		scan->cursor = (struct scan_cursor){ .section = scan->cursor.section + 1 };
+}
 
 /* @result: 1 at the end. */
 int op_scan(struct core_request *request)
@@ -164,20 +284,19 @@ int op_scan(struct core_request *request)
 	struct scan scan = {
 		.heap = request->heap,
 		.commands = request->commands,
+		.lines = cmd->flags & SHARC_SCAN_LINES,
 		.cursor = { cmd->key, cmd->object, cmd->value },
 		.bytes = request->data,
 	};
 	u32 step;
 
-	for (step = 0; step < STEPS && scan.cursor.section < ARRAY_SIZE(sections) &&
-		       cmd->size - scan.length >= STEP_MAX;
+	for (step = 0; step < STEPS && !scan_is_done(&scan) && cmd->size - scan.length >= STEP_MAX;
 	     breathe(step++))
-		if (!sections[scan.cursor.section](&scan))
-			scan.cursor = (struct dump_cursor){ .section = scan.cursor.section + 1 };
+		scan_step(&scan);
 	cmd->size = scan.length;
 	cmd->key = scan.cursor.section;
 	cmd->object = scan.cursor.major;
 	cmd->value = scan.cursor.minor;
-	cmd->result = scan.cursor.section >= ARRAY_SIZE(sections);
+	cmd->result = scan_is_done(&scan);
 	return 0;
 }

@@ -106,7 +106,7 @@ enum sharc_op {
 	SHARC_OP_STATS, /* data out: struct sharc_counters */
 	SHARC_OP_CHECK, /* data out: the first fault as text, or nothing */
 	SHARC_OP_DUMP, /* data out: whole lines from cursor @key, @object, @value; none at the end */
-	SHARC_OP_SCAN, /* the same as struct sharc_item, in SHARC_DATA_MAX bytes */
+	SHARC_OP_SCAN, /* data out: struct sharc_item[] from the same cursor, in SHARC_DATA_MAX bytes */
 	SHARC_OP_LOG, /* data out: struct sharc_log_event[] from serial @key, which is updated */
 
 	SHARC_OPS
@@ -147,6 +147,9 @@ enum sharc_op {
 #define SHARC_WATCH_WORD 0x4 /* the word at arena offset @key, in @object, is not @value */
 #define SHARC_WATCH_CANCEL 0x8
 #define SHARC_WATCH_SOON 0x10 /* as SHARC_WATCH_WORD, and it fires at the host's next look anyway */
+
+/* SHARC_OP_SCAN gives the graph, or with this an item for each line of SHARC_OP_DUMP. */
+#define SHARC_SCAN_LINES 0x1
 
 /* SHARC_OP_LOG reads the journal, or with this the trace, which runs while it has a reader. */
 #define SHARC_LOG_TRACE 0x1
@@ -194,12 +197,35 @@ enum sharc_item_kind {
 	SHARC_ITEM_CALLS, /* an op; how often it ran; its name */
 	SHARC_ITEM_STRIPE, /* its index; side slots, weak slots, spills, borrows */
 	SHARC_ITEM_PROCESS, /* its number; pid; its name */
-	SHARC_ITEM_CLASS, /* its number; size, superclass, SHARC_LAYOUT_*, stride; its name */
+	SHARC_ITEM_CLASS, /* its number; size, super, SHARC_LAYOUT_*, stride, fields, finalizers; name */
 	SHARC_ITEM_OBJECT, /* object, isa, size, count with the spares; in rising order */
 	SHARC_ITEM_FIELD, /* SHARC_FIELD_STRONG or WEAK; offset in the last object, bits */
 	SHARC_ITEM_HOLD, /* a client; object, its ledger entry */
 	SHARC_ITEM_NAME, /* SHARC_BIND_*; value; the name */
 	SHARC_ITEM_ASSOCIATION, /* SHARC_BIND_*; value, owner, key */
+	/* Only with SHARC_SCAN_LINES, which also has PROCESS, CLASS, NAME and ASSOCIATION. */
+	SHARC_ITEM_HEAP, /* SHARC_OPEN_*; rc_bits, stripes, max_bytes, damaged; its name */
+	SHARC_ITEM_COUNTERS, /* struct sharc_counters */
+	SHARC_ITEM_SUMMARY, /* struct sharc_summary; the class's name */
+	SHARC_ITEM_SIDE, /* a stripe; object, side count */
+	SHARC_ITEM_WEAK, /* a stripe; object, referrers, slots, up to SHARC_LISTED fields */
+};
+
+#define SHARC_LISTED 16
+
+/* An object and who holds it. */
+struct sharc_summary {
+	__aligned_u64 object;
+	__aligned_u64 isa;
+	__aligned_u64 size;
+	__aligned_u64 count; /* without the spares */
+	__aligned_u64 in_isa;
+	__aligned_u64 in_side_table;
+	__aligned_u64 holders;
+	struct {
+		__u32 pid;
+		__u32 references;
+	} listed[SHARC_LISTED];
 };
 
 struct sharc_item {

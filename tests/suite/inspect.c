@@ -163,6 +163,21 @@ TEST(inspect_dump_shows_objects_holders_and_tables, .once = true, .options.inlin
 	assert_null(strstr(dump_of(heap), "\nweak "));
 }
 
+TEST(inspect_dump_has_room_for_the_longest_names, .once = true)
+{
+	char name[SHARC_NAME_MAX + 1] = "", escaped[4 * SHARC_NAME_MAX + 1] = "";
+	struct node *node;
+
+	for (size_t i = 0; i < SHARC_NAME_MAX; i++) {
+		name[i] = ' ';
+		strcpy(escaped + 4 * i, "\\x20");
+	}
+	node = must(sharc_new(define_class(heap, node_desc(name))));
+	assert_contains(dump_of(heap),
+			text(" class=%s size=32 holders=%d:1 count=1 ", escaped, getpid()));
+	sharc_release(node);
+}
+
 TEST(inspect_device_reads_as_a_dump, .once = true, .host = "module", .options.inline_rc_bits = 8)
 {
 	struct node *node = new_exhibit(heap);

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The commands that the library has a call for: ls, rm, check and dump. */
-#include <signal.h>
-#include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
+
+#include <core/line.h>
 
 #include "host/inspect.h"
 #include "output.h"
@@ -46,56 +45,37 @@ int command_check(char **arguments)
 	return !!error;
 }
 
-/* A name stays text even if it is all digits. */
-static void report_word(const char *key, const char *value)
+static void report_word(void *unused, const char *key, const char *value)
 {
-	bool is_name = !strcmp(key, "class") || !strcmp(key, "comm");
-	guint64 number;
-
-	if (!is_name && g_ascii_string_to_unsigned(value, 10, 0, UINT64_MAX, &number, NULL))
-		fact(key, COUNT, N(number));
-	else
-		fact(key, TEXT, T(value));
+	fact(key, TEXT, T(value));
 }
 
-/* A line is a kind, a subject unless the kind is "counters", and key=value words. */
-static void report_line(char *line)
+static void report_number(void *unused, const char *key, __u64 value)
 {
-	const char *kind = strsep(&line, " ");
+	fact(key, COUNT, N(value));
+}
 
+static void report_start(void *unused, const char *kind, const char *subject)
+{
 	fact("kind", TEXT, T(kind));
-	if (strcmp(kind, "counters"))
-		fact("subject", TEXT, T(strsep(&line, " ")));
-	while (line) {
-		char *value = strsep(&line, " ");
-		const char *key = strsep(&value, "=");
+	if (subject)
+		fact("subject", TEXT, T(subject));
+}
 
-		report_word(key, value ?: "");
-	}
+/* One JSON object for each line, as a heap can have millions. */
+static void report_line(void *unused, const struct sharc_item *item)
+{
+	line_write(&(struct line_writer){ report_start, report_word, report_number, NULL }, item);
 	report_end(true);
 }
 
 int command_dump(char **arguments)
 {
 	struct link *link = observe(arguments[0]);
-	g_autofree char *line = NULL;
-	size_t room = 0;
-	FILE *dump;
 
-	if (!options.json) {
+	if (!options.json)
 		check(sharc__link_dump(link, STDOUT_FILENO));
-		return 0;
-	}
-	/* Under ulimit -f, a write is to fail and say so. */
-	signal(SIGXFSZ, SIG_IGN);
-	dump = fdopen(memfd_create("dump", MFD_CLOEXEC), "r");
-	if (!dump)
-		die(1, "cannot make a file for the dump: %s", g_strerror(errno));
-	check(sharc__link_dump(link, fileno(dump)));
-	rewind(dump);
-	/* One JSON object for each line, as a heap can have millions. */
-	while (getline(&line, &room, dump) > 0)
-		report_line(g_strchomp(line));
-	fclose(dump);
+	else if (!scan(link, SHARC_SCAN_LINES, report_line, NULL))
+		die(1, "heap \"%s\" has ended", escaped(link->config.name));
 	return 0;
 }

@@ -111,6 +111,26 @@ bool ask(struct link *link, unsigned int op, struct sharc_cmd *cmd)
 	return !error;
 }
 
+bool scan(struct link *link, unsigned int flags,
+	  void (*visit)(void *context, const struct sharc_item *item), void *context)
+{
+	g_autofree char *bytes = g_malloc(SHARC_DATA_MAX);
+	struct sharc_cmd cmd = { .flags = flags, .data = (uintptr_t)bytes };
+
+	while (!cmd.result) {
+		cmd.size = SHARC_DATA_MAX;
+		if (!ask(link, SHARC_OP_SCAN, &cmd))
+			return false;
+		for (const char *at = bytes; at < bytes + cmd.size;) {
+			const struct sharc_item *item = (const struct sharc_item *)at;
+
+			visit(context, item);
+			at = (const char *)&item->words[item->length];
+		}
+	}
+	return true;
+}
+
 uint64_t parse_number(const char *string)
 {
 	bool hex = !g_ascii_strncasecmp(string, "0x", 2);

@@ -77,8 +77,9 @@ static void add_hold(struct snapshot *snapshot, uint32_t number, uint64_t at, ui
 							  sharc_entry_paid(entry) };
 }
 
-static void add_item(struct snapshot *snapshot, const struct sharc_item *item)
+static void add_item(void *context, const struct sharc_item *item)
 {
+	struct snapshot *snapshot = context;
 	const __u64 *words = item->words;
 	uint32_t number = item->number;
 
@@ -96,11 +97,13 @@ static void add_item(struct snapshot *snapshot, const struct sharc_item *item)
 			(struct process){ number, words[0], name_after(snapshot, item, 1) };
 		break;
 	case SHARC_ITEM_CLASS:
-		*APPEND(snapshot->classes) = (struct class){ name_after(snapshot, item, 4),
+		*APPEND(snapshot->classes) = (struct class){ name_after(snapshot, item, 6),
 							     words[0], words[2], words[3] };
 		break;
 	case SHARC_ITEM_OBJECT:
 		add_object(snapshot, words);
+		if (!(snapshot->objects.count % 4096))
+			progress("reading", snapshot->objects.count);
 		break;
 	case SHARC_ITEM_FIELD:
 		*APPEND(snapshot->edges) =
@@ -153,24 +156,12 @@ static void link_edges(struct snapshot *snapshot)
 struct snapshot *snapshot_try(struct link *link)
 {
 	struct snapshot *snapshot = g_new0(struct snapshot, 1);
-	g_autofree char *bytes = g_malloc(SHARC_DATA_MAX);
-	struct sharc_cmd cmd = { .data = (uintptr_t)bytes };
 
 	snapshot->config = link->config;
 	snapshot->strings = g_string_chunk_new(4096);
-	while (!cmd.result) {
-		cmd.size = SHARC_DATA_MAX;
-		if (!ask(link, SHARC_OP_SCAN, &cmd)) {
-			snapshot_free(snapshot);
-			return NULL;
-		}
-		for (const char *at = bytes; at < bytes + cmd.size;) {
-			const struct sharc_item *item = (const struct sharc_item *)at;
-
-			add_item(snapshot, item);
-			at = (const char *)&item->words[item->length];
-		}
-		progress("reading", snapshot->objects.count);
+	if (!scan(link, 0, add_item, snapshot)) {
+		snapshot_free(snapshot);
+		return NULL;
 	}
 	link_edges(snapshot);
 	return snapshot;

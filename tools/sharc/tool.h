@@ -32,6 +32,9 @@ void check(int result);
 struct link *observe(const char *heap);
 /* False if the heap has ended. */
 bool ask(struct link *link, unsigned int op, struct sharc_cmd *cmd);
+/* Visits each item of a SHARC_OP_SCAN with @flags.  False if the heap has ended. */
+bool scan(struct link *link, unsigned int flags,
+	  void (*visit)(void *context, const struct sharc_item *item), void *context);
 uint64_t parse_number(const char *text);
 
 /* Each command gets its arguments, and gives the exit status. */
