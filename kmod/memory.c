@@ -156,7 +156,7 @@ static int mmap_file(struct vm_area_struct *vma, struct file *file)
 
 int session_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	const struct session *session = file->private_data;
+	const struct session *session = session_of(file);
 
 	if (session_role(session) != ROLE_CLIENT || session->process->mm != vma->vm_mm ||
 	    !READ_ONCE(session->process->alive))

@@ -14,6 +14,7 @@
 #include <linux/mmu_notifier.h>
 #include <linux/mutex.h>
 #include <linux/rwsem.h>
+#include <linux/seq_file.h>
 #include <linux/workqueue.h>
 
 #include "compat.h"
@@ -83,7 +84,12 @@ struct process {
 	struct eventfd_ctx *eventfd;
 };
 
-struct reader;
+/* How far a session has read the device. */
+struct reader {
+	u64 done; /* the serial of the last heap that is finished */
+	u64 serial; /* of the heap that @cursor is in */
+	struct scan_cursor cursor;
+};
 
 /* An open file.  Once @role is ROLE_OBSERVER or ROLE_CLIENT, only @reader changes. */
 struct session {
@@ -95,12 +101,17 @@ struct session {
 	struct process *process;
 	struct file *arena;
 	struct file *ledger;
-	struct reader *reader;
+	struct reader reader;
 };
 
 static inline struct kernel_heap *to_kernel_heap(const struct heap *heap)
 {
 	return container_of(heap, struct kernel_heap, core);
+}
+
+static inline struct session *session_of(const struct file *file)
+{
+	return ((struct seq_file *)file->private_data)->private;
 }
 
 static inline enum role session_role(const struct session *session)
@@ -183,6 +194,7 @@ extern const struct vm_operations_struct tables_ops;
 void tables_free(struct kernel_heap *heap);
 
 /* read.c */
+extern const struct seq_operations dump_ops;
 ssize_t session_read(struct file *file, char __user *buffer, size_t size, loff_t *position);
 
 #endif

@@ -21,27 +21,32 @@ struct call {
 	struct file *given;
 };
 
-static struct session *session_create(void)
+static struct session *session_create(struct file *file, enum role role)
 {
-	struct session *session = kzalloc(sizeof(*session), GFP_KERNEL_ACCOUNT);
+	struct session *session = __seq_open_private(file, &dump_ops, sizeof(*session));
 
 	if (!session)
 		return NULL;
 	mutex_init(&session->lock);
-	session->role = ROLE_NEW;
+	session->role = role;
 	return session;
 }
 
 int session_open(struct inode *inode, struct file *file)
 {
-	file->private_data = session_create();
-	return file->private_data ? stream_open(inode, file) : -ENOMEM;
+	/* The misc driver has put the device there. */
+	file->private_data = NULL;
+	return session_create(file, ROLE_NEW) ? nonseekable_open(inode, file) : -ENOMEM;
 }
 
 int session_release(struct inode *inode, struct file *file)
 {
-	struct session *session = file->private_data;
+	struct session *session;
 
+	/* give_session() had no memory for it. */
+	if (!file->private_data)
+		return 0;
+	session = session_of(file);
 	if (session->process) {
 		/* Without an address space, nothing else would ever end it. */
 		if (!session->process->mm)
@@ -52,9 +57,7 @@ int session_release(struct inode *inode, struct file *file)
 	}
 	if (session->heap)
 		heap_put(session->heap);
-	kvfree(session->reader);
-	kfree(session);
-	return 0;
+	return seq_release_private(inode, file);
 }
 
 static void set_role(struct session *session, enum role role)
@@ -146,18 +149,17 @@ static int op_claim(struct call *call)
 /* Makes a session on the caller's heap, and reserves a descriptor for it. */
 static struct session *give_session(struct call *call, enum role role)
 {
-	struct session *session = session_create();
-	struct file *file;
+	struct file *file = anon_inode_getfile("[sharc]", &sharc_fops, NULL, O_RDWR);
+	struct session *session;
 	int fd;
 
-	if (!session)
-		return ERR_PTR(-ENOMEM);
-	file = anon_inode_getfile("[sharc]", &sharc_fops, session, O_RDWR);
-	if (IS_ERR(file)) {
-		kfree(session);
+	if (IS_ERR(file))
 		return ERR_CAST(file);
+	session = session_create(file, role);
+	if (!session) {
+		fput(file);
+		return ERR_PTR(-ENOMEM);
 	}
-	session->role = role;
 	session->heap = call->session->heap;
 	kref_get(&session->heap->ref);
 	fd = get_unused_fd_flags(O_CLOEXEC);
@@ -323,7 +325,7 @@ static const struct command *command_of(unsigned int number)
 
 long session_ioctl(struct file *file, unsigned int number, unsigned long argument)
 {
-	struct call call = { .file = file, .session = file->private_data, .op = _IOC_NR(number) };
+	struct call call = { .file = file, .session = session_of(file), .op = _IOC_NR(number) };
 	const struct command *command = command_of(number);
 	void __user *user_cmd = (void __user *)argument;
 	int error;

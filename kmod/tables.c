@@ -86,7 +86,7 @@ void tables_free(struct kernel_heap *heap)
 /* A client may look up any unit or class, but has no cause to make the tables grow. */
 static vm_fault_t tables_fault(struct vm_fault *fault)
 {
-	const struct session *session = fault->vma->vm_file->private_data;
+	const struct session *session = session_of(fault->vma->vm_file);
 	unsigned long index = fault->pgoff - PART_PAGES;
 	struct kernel_heap *heap = session->heap;
 	void *page;

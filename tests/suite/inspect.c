@@ -178,6 +178,23 @@ TEST(inspect_dump_has_room_for_the_longest_names, .once = true)
 	sharc_release(node);
 }
 
+TEST(inspect_device_loses_no_line_of_a_long_dump, .once = true, .host = "module")
+{
+	struct node *head = NULL;
+
+	for (int i = 0; i < 1000; i++) {
+		struct node *node = new_node(heap);
+
+		assert_ok(sharc_store(&node->next, head));
+		sharc_release(head);
+		head = node;
+	}
+	assert_ok(sharc_sync(heap));
+	assert_contains(shell(0, "cat /dev/sharc"), dump_of(heap));
+	assert_contains(shell(0, "dd if=/dev/sharc bs=1001"), dump_of(heap));
+	sharc_release(head);
+}
+
 TEST(inspect_device_reads_as_a_dump, .once = true, .host = "module", .options.inline_rc_bits = 8)
 {
 	struct node *node = new_exhibit(heap);
