@@ -3,7 +3,7 @@
  * The core: one heap's cold path, for any host.  This header has the heap's
  * state and what a host calls.  Each part has a header of its own for the others.
  *
- * The parts use each other in one direction, with no circle.  From the bottom:
+ * Each part uses only those before it, which `make lint` checks.  From the bottom:
  *
  *   support    text line vec table map damage window
  *   reading    space object ledger binding class

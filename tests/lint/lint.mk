@@ -36,8 +36,14 @@ lint-format:
 lint-tidy:
 	+@$(call compile,tidy,CC=$(TIDY_CC) CXX=$(TIDY_CC))
 
-lint-layers: $(LIB_OBJECTS)
+# The core's files are each a layer, in the order that core.h gives.
+CORE_LAYERS = $(shell sed -n '/From the bottom:$$/,/recursive/s/^ \*   [a-z]*//p' kmod/core/core.h)
+
+lint-layers: $(LIB_OBJECTS) $(call objects,$(wildcard kmod/core/*.c))
 	@tests/lint/layers $(foreach layer,$(LIB_LAYERS),'$(filter $(O)/obj/lib/$(layer)/%,$^)')
+	@tests/lint/layers $(call objects,$(CORE_LAYERS:%=kmod/core/%.c))
+	$(if $(filter-out $(CORE_LAYERS:%=kmod/core/%.c),$(CORE_SOURCES)), \
+		$(error kmod/core/core.h gives no layer to some file of the core))
 
 lint-werror:
 	+@$(call compile,werror,WERROR=1)
