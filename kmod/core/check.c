@@ -311,8 +311,9 @@ static void check_paused(struct check *check)
 	/* After that: whatever a thread has not posted yet is still in its busy record. */
 	ring_drain_all(heap);
 	mark_listed(check, heap->dying.items, heap->dying.count);
-	for_each_due_class(heap, info) mark_listed(check, info->due.objects.items + info->due.first,
-						   info->due.objects.count - info->due.first);
+	for_each_due_class(heap, info)
+		mark_listed(check, info->due.objects.items + info->due.first,
+			    info->due.objects.count - info->due.first);
 	for_each_client(heap, client)
 		tally_ledger(check, client);
 	tally_bindings(check);
