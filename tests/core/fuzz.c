@@ -12,7 +12,7 @@ struct input {
 	size_t left;
 	u64 known[KNOWN]; /* objects that the host has spoken of */
 	unsigned int learned;
-	struct standing standing; /* for the next command */
+	struct standing standing; /* of the session that gives the commands */
 };
 
 static u8 take_byte(struct input *input)
@@ -68,7 +68,6 @@ static u32 make_class(struct input *input)
 static void run_command(struct input *input, struct client *client, u32 op)
 {
 	const struct command *command = command_find(op);
-	struct standing standing = input->standing;
 	u8 shape = take_byte(input);
 	struct sharc_cmd cmd = {
 		.flags = shape & 0xf & command->flags,
@@ -86,8 +85,7 @@ static void run_command(struct input *input, struct client *client, u32 op)
 	/* The trace's buffer takes longer to make than a hundred inputs. */
 	if (op == SHARC_OP_LOG && take_word(input) != 0x7472616365)
 		cmd.flags = 0;
-	input->standing = (struct standing){ .role = ROLE_CLIENT };
-	if (rig_run_as(standing, client, op, &cmd))
+	if (rig_run_as(input->standing, client, op, &cmd))
 		return;
 	if (op == SHARC_OP_LARGE)
 		learn(input, cmd.object);
