@@ -8,17 +8,25 @@
 
 static void write_word(void *text, const char *key, const char *value)
 {
-	text_add(text, " %s=%s", key, value);
+	text_add_string(text, " ");
+	text_add_string(text, key);
+	text_add_string(text, "=");
+	text_add_string(text, value);
 }
 
 static void write_number(void *text, const char *key, __u64 value)
 {
-	text_add(text, " %s=%llu", key, value);
+	write_word(text, key, "");
+	text_add(text, "%llu", value);
 }
 
 static void write_start(void *text, const char *kind, const char *subject)
 {
-	text_add(text, "%s%s%s", kind, subject ? " " : "", subject ?: "");
+	text_add_string(text, kind);
+	if (subject) {
+		text_add_string(text, " ");
+		text_add_string(text, subject);
+	}
 }
 
 size_t heap_dump(struct heap *heap, struct scan_cursor *cursor, char *bytes, size_t room)
@@ -35,7 +43,7 @@ size_t heap_dump(struct heap *heap, struct scan_cursor *cursor, char *bytes, siz
 		core_assert(scan.length <= sizeof(item));
 		if (scan.length) {
 			line_write(&writer, (struct sharc_item *)item);
-			text_add(&text, "\n");
+			text_add_string(&text, "\n");
 		}
 		host_yield();
 	}

@@ -134,7 +134,7 @@ static void write_object(struct line *line, const struct sharc_item *item)
 	number(line, "count", summary->count);
 	number(line, "inline", summary->in_isa);
 	number(line, "side", summary->in_side_table);
-	text_add(new_value(line), "%s", sharc_isa_live(summary->isa) ? "live" : "dying");
+	text_add_string(new_value(line), sharc_isa_live(summary->isa) ? "live" : "dying");
 	for (i = 0; i < ARRAY_SIZE(isa_flags); i++)
 		if (summary->isa & isa_flags[i].bit)
 			text_add(&line->value, ",%s", isa_flags[i].name);

@@ -21,6 +21,23 @@ void text_add(struct text *text, const char *format, ...)
 	va_end(arguments);
 }
 
+static void add_bytes(struct text *text, const char *bytes, size_t length)
+{
+	size_t left = text->room - text->length;
+
+	if (!left)
+		return;
+	length = min_t(size_t, length, left - 1);
+	memcpy(text->bytes + text->length, bytes, length);
+	text->length += length;
+	text->bytes[text->length] = 0;
+}
+
+void text_add_string(struct text *text, const char *string)
+{
+	add_bytes(text, string, strlen(string));
+}
+
 void text_add_name(struct text *text, const char *name)
 {
 	for (; *name; name++) {
@@ -29,7 +46,7 @@ void text_add_name(struct text *text, const char *name)
 		if (byte <= ' ' || byte > '~' || byte == '\\' || byte == '"')
 			text_add(text, "\\x%02x", byte);
 		else
-			text_add(text, "%c", byte);
+			add_bytes(text, name, 1);
 	}
 }
 
