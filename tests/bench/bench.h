@@ -63,7 +63,7 @@ struct Row {
 	std::vector<size_t> sizes; /* the row runs once for each, as name/size */
 	double flat; /* goal: each size costs at most this many times the first */
 	double under; /* goal: the figure is below this */
-	double instructions; /* goal: an operation takes fewer */
+	double instructions; /* goal: an operation takes at most this many */
 	const char *unit; /* of what the sides report(); default: ns per operation */
 	unsigned int samples; /* at most, for rows that take seconds */
 	bool parallel; /* uses several processes or threads: no instruction count */
@@ -108,6 +108,13 @@ void time_batches(const std::function<void(size_t)> &batch, double operations);
 template <class T> inline void keep(T value)
 {
 	asm volatile("" : : "r"(value) : "memory");
+}
+
+/* Likewise, and hides where @pointer came from, so that no work on it is shared or hoisted. */
+template <class T> inline T *opaque(T *pointer)
+{
+	asm volatile("" : "+r"(pointer) : : "memory");
+	return pointer;
 }
 
 /* Times step(), which counts as @operations. */

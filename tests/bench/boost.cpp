@@ -36,7 +36,7 @@ static Shared new_shared(Segment &segment)
 	return ipc::make_managed_shared_ptr(construct<Payload>(segment), segment);
 }
 
-static void copy(const Shared &held)
+[[gnu::always_inline]] static inline void copy(const Shared &held)
 {
 	Shared second = held;
 
@@ -69,6 +69,13 @@ SIDE(boost_copy_processes, "Boost shared_ptr")
 	crowd(PROCESSES, size, [&] { copy(held); });
 }
 
+[[gnu::always_inline]] static inline void lock(const Weak *weak)
+{
+	Shared locked = weak->lock();
+
+	keep(&locked);
+}
+
 SIDE(boost_lock, "Boost weak_ptr lock")
 {
 	Segment segment = new_segment();
@@ -76,11 +83,7 @@ SIDE(boost_lock, "Boost weak_ptr lock")
 	Weak *weak = construct<Weak>(segment);
 
 	*weak = held;
-	loop([&] {
-		Shared locked = weak->lock();
-
-		keep(&locked);
-	});
+	loop([=] { lock(weak); });
 }
 
 /* Unlike sharc_store(), this is not atomic. */
@@ -95,6 +98,49 @@ SIDE(boost_assign, "Boost shared_ptr assignment")
 	};
 
 	loop(step, 2);
+}
+
+/* Fields that refer to @count objects, in a segment that lasts as long as the sample. */
+static std::vector<Weak *> new_fields(Layout layout, size_t count)
+{
+	static Segment segment = new_segment(4 * SCATTERED_AMONG * count);
+	static auto &owners = *new std::vector<Shared>;
+	Weak *next = segment.construct<Weak>(ipc::anonymous_instance)[SCATTERED_AMONG * count]();
+
+	return lay_out(layout, count, [&](size_t payloads) {
+		Payload *object = segment.construct<Payload>(ipc::anonymous_instance)[payloads]();
+
+		*next = owners.emplace_back(ipc::make_managed_shared_ptr(object, segment));
+		return next++;
+	});
+}
+
+static std::vector<Shared> new_held(Layout layout, size_t count)
+{
+	std::vector<Shared> held;
+
+	for (Weak *field : new_fields(layout, count))
+		held.push_back(field->lock());
+	return held;
+}
+
+LAYOUT_SIDES(boost_copy, "Boost shared_ptr")
+{
+	time_each(new_held(layout, size), [](const Shared &held) { copy(held); });
+}
+
+LAYOUT_SIDES(boost_lock, "Boost weak_ptr lock")
+{
+	time_each(new_fields(layout, size), [](const Weak *field) { lock(field); });
+}
+
+LAYOUT_SIDES(boost_assign, "Boost shared_ptr assignment")
+{
+	Segment segment = new_segment(size);
+
+	time_stores(
+		new_held(layout, size), [&] { return construct<Shared>(segment); },
+		[](Shared *field, const Shared &value) { *field = value; });
 }
 
 SIDE(boost_make, "Boost managed_shared_ptr")
@@ -124,8 +170,9 @@ SIDE(boost_relay, "Boost managed_shared_ptr")
 	Segment segment = new_segment();
 	Shared *slots = segment.construct<Shared>(ipc::anonymous_instance)[RELAY_SLOTS]();
 
-	time_relay([&](size_t i) { new_shared(segment).swap(slots[i]); },
-		   [&](size_t i) { slots[i].reset(); });
+	time_relay(
+		PROCESSES, [&](size_t i) { new_shared(segment).swap(slots[i]); },
+		[&](size_t i) { slots[i].reset(); });
 }
 
 SIDE(boost_make_weak, "Boost managed_weak_ptr")

@@ -89,9 +89,9 @@ ROW(call_deep, "retain + release, {} deep", .peers = { beside("boost_copy") },
 {
 	auto climb = [=, object = new_payload()] {
 		for (size_t i = 0; i < size; i++)
-			sharc_retain(object);
+			sharc_retain(opaque(object));
 		for (size_t i = 0; i < size; i++)
-			sharc_release(object);
+			sharc_release(opaque(object));
 	};
 
 	loop(climb, static_cast<double>(size));
@@ -149,9 +149,9 @@ ROW(call_teardown_chain, "teardown, each of {} objects in a chain",
 }
 
 ROW(call_threads_retain, "retain + release, {} threads on one object",
-    .peers = { beside("std_copy_threads") }, .sizes = { 2, 32 }, .parallel = true)
+    .peers = { beside("std_copy_threads") }, .sizes = { 32 }, .parallel = true)
 {
-	crowd(THREADS, size, [object = new_payload()] { sharc_release(sharc_retain(object)); });
+	crowd(THREADS, size, [object = new_payload()] { retain_release(object); });
 }
 
 ROW(call_threads_load, "strong load + release, {} threads on one field",
@@ -159,13 +159,14 @@ ROW(call_threads_load, "strong load + release, {} threads on one field",
 {
 	sharc_strong *field = new_population(1);
 
-	crowd(THREADS, size, [=] { sharc_release(must(sharc_load(field))); });
+	crowd(THREADS, size, [=] { load_release(field); });
 }
 
 ROW(call_threads_new, "allocate + free, {} threads", .peers = { beside("std_make_threads") },
     .sizes = { 2, 32 }, .parallel = true)
 {
-	crowd(THREADS, size, [cls = payload_class()] { sharc_release(must(sharc_new(cls))); });
+	crowd(THREADS, size,
+	      [cls = payload_class()] { sharc_release(opaque(must(sharc_new(cls)))); });
 }
 
 /* Times inspect() per object of a heap that has @size. */

@@ -53,7 +53,7 @@ COLD(cold_raw_isa, "retain or release of a raw-isa object")
 	void *object = must(sharc_new(
 		define({ .name = "raw", .size = sizeof(Payload), .flags = SHARC_CLASS_RAW_ISA })));
 
-	loop([=] { sharc_release(sharc_retain(object)); }, 2);
+	loop([=] { retain_release(object); }, 2);
 }
 
 COLD(cold_weak_store, "weak store or clear")

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include "heap.h"
-#include "runner.h"
 
 static sharc_heap *the_heap;
 
@@ -15,6 +14,11 @@ sharc_heap *heap(const sharc_options &with)
 		must(sharc_open(unique_name().c_str(), SHARC_CREATE | SHARC_EXCL, &with,
 				&the_heap));
 	return the_heap;
+}
+
+void attach(const std::string &name)
+{
+	must(sharc_open(name.c_str(), SHARC_CREATE, nullptr, &the_heap));
 }
 
 void close_heap()
@@ -75,6 +79,14 @@ void *new_payload()
 	return must(sharc_new(payload_class()));
 }
 
+void *new_shared()
+{
+	void *object = new_payload();
+
+	must(sharc_store(&new_node()->next, object));
+	return object;
+}
+
 void *new_bytes(size_t size)
 {
 	return must(sharc_alloc(heap(), size, 0));
@@ -127,4 +139,15 @@ Node *new_chain(size_t length)
 		head = node;
 	}
 	return head;
+}
+
+void time_reap(const std::function<void()> &body, size_t operations)
+{
+	sharc_heap *in = heap();
+	pid_t victim = parked_helper(body);
+
+	start();
+	kill_helper(victim);
+	must(sharc_sync(in));
+	stop(static_cast<double>(operations));
 }

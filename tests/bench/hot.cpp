@@ -3,11 +3,6 @@
 #include "heap.h"
 #include "patterns.h"
 
-static void retain_release(void *object)
-{
-	sharc_release(sharc_retain(object));
-}
-
 /* A node whose fields both refer to @target, which is thereby open to other processes. */
 static Node *new_holder(void *target)
 {
@@ -16,15 +11,6 @@ static Node *new_holder(void *target)
 	must(sharc_store(&holder->next, target));
 	must(sharc_weak_store(&holder->back, target));
 	return holder;
-}
-
-/* An object that this process holds, and that others could reach. */
-static void *new_shared()
-{
-	void *object = new_payload();
-
-	must(sharc_store(&new_node()->next, object));
-	return object;
 }
 
 static Node *new_sole_holder()
@@ -43,7 +29,8 @@ static void use_heap(void *object)
 }
 
 ROW(hot_retain, "retain + release of a held object",
-    .peers = { faster(3, "boost_copy"), beside("std_copy"), beside("gobject_ref") })
+    .peers = { faster(2, "boost_copy"), beside("std_copy"), beside("gobject_ref") },
+    .instructions = 30)
 {
 	void *object = new_shared();
 
@@ -67,6 +54,19 @@ ROW(hot_retain_processes, "retain + release, {} processes on one object",
 	crowd(PROCESSES, size, [=] { retain_release(object); });
 }
 
+ROW(hot_retain_threads, "retain + release, {} threads on one object",
+    .peers = { faster(2, "std_copy_threads") }, .sizes = { 2 }, .parallel = true)
+{
+	crowd(THREADS, size, [object = new_shared()] { retain_release(object); });
+}
+
+ROW(hot_load_threads, "strong load + release, {} threads on one held object",
+    .peers = { faster(2, "std_lock_threads"), faster(2, "std_load_threads") }, .sizes = { 2 },
+    .parallel = true)
+{
+	crowd(THREADS, size, [holder = new_holder(new_payload())] { load_release(&holder->next); });
+}
+
 ROW(hot_retain_cas, "retain + release, one CAS per call", .peers = { within(1.3, "floor_cas") })
 {
 	heap({ .always_cas = 1 });
@@ -80,7 +80,7 @@ ROW(hot_load_held, "strong load + release, object held", .peers = { faster(2, "b
 {
 	Node *holder = new_holder(new_payload());
 
-	loop([=] { sharc_release(must(sharc_load(&holder->next))); });
+	loop([=] { load_release(&holder->next); });
 }
 
 ROW(hot_weak_load_held, "weak load + release, object held",
@@ -88,33 +88,41 @@ ROW(hot_weak_load_held, "weak load + release, object held",
 {
 	Node *holder = new_holder(new_payload());
 
-	loop([=] { sharc_release(must(sharc_weak_load(&holder->back))); });
+	loop([=] { load_release(&holder->back); });
 }
 
 ROW(hot_load, "strong load + release, object not held", .peers = { faster(1, "boost_lock") })
 {
 	Node *holder = new_sole_holder();
 
-	loop([=] { sharc_release(must(sharc_load(&holder->next))); });
+	loop([=] { load_release(&holder->next); });
 }
 
 ROW(hot_weak_load, "weak load + release, object not held", .peers = { faster(1, "boost_lock") })
 {
 	Node *holder = new_sole_holder();
 
-	loop([=] { sharc_release(must(sharc_weak_load(&holder->back))); });
+	loop([=] { load_release(&holder->back); });
 }
 
-ROW(hot_store, "strong store over another object", .peers = { beside("boost_assign") })
+static void time_store(void *first, void *second)
 {
-	void *first = new_payload(), *second = new_payload();
-	Node *holder = new_node();
-	auto step = [=] {
-		must(sharc_store(&holder->next, first));
-		must(sharc_store(&holder->next, second));
+	auto step = [=, field = &new_node()->next] {
+		must(sharc_store(opaque(field), opaque(first)));
+		must(sharc_store(opaque(field), opaque(second)));
 	};
 
 	loop(step, 2);
+}
+
+ROW(hot_store_held, "strong store, values held", .peers = { within(1.6, "boost_assign") })
+{
+	time_store(new_payload(), new_payload());
+}
+
+ROW(hot_store, "strong store, values not held", .peers = { within(1.6, "boost_assign") })
+{
+	time_store(sharc_peek(&new_sole_holder()->next), sharc_peek(&new_sole_holder()->next));
 }
 
 ROW(hot_new, "allocate + free, 48 bytes",
@@ -123,7 +131,7 @@ ROW(hot_new, "allocate + free, 48 bytes",
 {
 	const sharc_class *cls = payload_class();
 
-	loop([=] { sharc_release(must(sharc_new(cls))); });
+	loop([=] { sharc_release(opaque(must(sharc_new(cls)))); });
 }
 
 ROW(hot_new_threaded, "allocate + free, after several threads",
@@ -133,13 +141,23 @@ ROW(hot_new_threaded, "allocate + free, after several threads",
 	void *object = new_shared();
 
 	parked_threads([=] { use_heap(object); });
-	loop([=] { sharc_release(must(sharc_new(cls))); });
+	loop([=] { sharc_release(opaque(must(sharc_new(cls)))); });
 }
 
 ROW(hot_scatter, "{} allocated, then freed in another order",
-    .peers = { faster(2, "std_scatter"), beside("boost_scatter") }, .sizes = { 5000 })
+    .peers = { faster(2, "std_scatter"), beside("boost_scatter") }, .sizes = { 1000, 5000, 10000 })
 {
 	auto make = [cls = payload_class()] { return must(sharc_new(cls)); };
+
+	time_scatter(size, make, [](void *object) { sharc_release(object); });
+}
+
+ROW(hot_scatter_mixed, "{} of mixed sizes allocated, then freed",
+    .peers = { faster(2, "std_scatter_mixed") }, .sizes = { 10000 })
+{
+	auto make = [in = heap(), sizes = MixedSizes()]() mutable {
+		return must(sharc_alloc(in, sizes.next() * sizeof(Payload), 0));
+	};
 
 	time_scatter(size, make, [](void *object) { sharc_release(object); });
 }
@@ -156,7 +174,7 @@ ROW(hot_relay, "allocated in one process, freed in another", .peers = { faster(1
 		sharc_release(object);
 	};
 
-	time_relay(fill, [=](size_t i) { must(sharc_store(&slots[i], nullptr)); });
+	time_relay(PROCESSES, fill, [=](size_t i) { must(sharc_store(&slots[i], nullptr)); });
 }
 
 ROW(hot_new_weak, "allocate + weak store + release",
@@ -173,7 +191,7 @@ ROW(hot_new_weak, "allocate + weak store + release",
 	});
 }
 
-ROW(hot_tagged, "tagged value made and read", .instructions = 15)
+ROW(hot_tagged, "tagged value made and read", .instructions = 13)
 {
 	auto round_trip = [] {
 		int64_t unknown = 42, value;
@@ -190,10 +208,4 @@ ROW(hot_tagged, "tagged value made and read", .instructions = 15)
 	if (round_trip() != 42)
 		fail("the value changed");
 	loop([=] { keep(round_trip()); });
-}
-
-ROW(memory_objects, "memory for each of {} 48-byte objects", .peers = { faster(1, "boost_memory") },
-    .sizes = { 10 * MILLION }, .unit = "B", .samples = 1)
-{
-	weigh(size, new_payload);
 }

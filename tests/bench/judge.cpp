@@ -42,6 +42,6 @@ std::vector<Comparison> compare(const Result &result)
 	if (row.instructions && own.instructions)
 		comparisons.push_back({ "the limit on instructions", nullptr,
 					row.instructions / *own.instructions, 1,
-					fmt::format("under {}", row.instructions) });
+					fmt::format("at most {}", row.instructions) });
 	return comparisons;
 }

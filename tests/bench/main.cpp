@@ -50,6 +50,17 @@ static void parse_options(int *argc, char ***argv)
 		require(std::ofstream(options.json, std::ios::app).good(), options.json);
 }
 
+/* A virtual machine's model name may cover several generations, which the numbers tell apart. */
+static std::string processor()
+{
+	std::string text = proc_value("/proc/cpuinfo", "model name");
+
+	for (const char *key : { "cpu family", "model", "CPU implementer", "CPU part" })
+		if (std::string value = proc_value("/proc/cpuinfo", key); !value.empty())
+			text += fmt::format("{}{} {}", text.empty() ? "" : ", ", key, value);
+	return text;
+}
+
 static Facts gather_facts()
 {
 	utsname system;
@@ -60,9 +71,9 @@ static Facts gather_facts()
 
 	Facts facts = {
 		{ "Host", probe_host() },
-		{ "Machine", fmt::format("{} {}, {} cores, Linux {}, load {:.2f} at the start",
-					 proc_value("/proc/cpuinfo", "model name"), system.machine,
-					 cores(), system.release, load) },
+		{ "Machine",
+		  fmt::format("{}, {}, {} cores, Linux {}, load {:.2f} at the start", processor(),
+			      system.machine, cores(), system.release, load) },
 		{ "Peers", fmt::format("Boost {}.{}, GLib {}.{}, iceoryx {}, libstdc++ {}",
 				       BOOST_VERSION / 100000, BOOST_VERSION / 100 % 1000,
 				       glib_major_version, glib_minor_version,

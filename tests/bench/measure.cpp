@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Samples: each in a new process, with the sides of a row taking turns. */
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <sstream>
 
@@ -12,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "heap.h"
 #include "runner.h"
 
 constexpr unsigned int SAMPLE_TIMEOUT_S = 300;
@@ -19,6 +21,8 @@ constexpr unsigned int SAMPLE_TIMEOUT_S = 300;
 struct Sample {
 	double value;
 	double operations;
+	double loop_turns;
+	double instructions; /* in all, if they were counted */
 };
 
 void take_sample(const char *side, size_t size)
@@ -48,7 +52,7 @@ static std::optional<Sample> spawn_sample(Figure &figure, std::vector<std::strin
 	g_autoptr(GError) error = nullptr;
 	g_autofree char *output = nullptr;
 	std::vector<char *> argv;
-	Sample sample;
+	Sample sample = {};
 	int status;
 
 	words.insert(words.end(), { std::filesystem::canonical("/proc/self/exe"),
@@ -67,13 +71,13 @@ static std::optional<Sample> spawn_sample(Figure &figure, std::vector<std::strin
 		figure.failed = true;
 	}
 	wait_for_orphans();
-	if (figure.failed || !(std::istringstream(output) >> sample.value >> sample.operations))
+	if (figure.failed ||
+	    !(std::istringstream(output) >> sample.value >> sample.operations >> sample.loop_turns))
 		return {};
 	return sample;
 }
 
-/* Per operation, in user space, with the loop around it. */
-static std::optional<double> count_instructions(Figure &figure)
+static std::optional<Sample> spawn_counted_sample(Figure &figure)
 {
 	g_autofree char *path = nullptr;
 	int fd = g_file_open_tmp("sharc-bench-XXXXXX", &path, nullptr);
@@ -89,7 +93,25 @@ static std::optional<double> count_instructions(Figure &figure)
 	unlink(path);
 	if (!sample || !sample->operations)
 		return {};
-	return std::stod(total) / sample->operations;
+	sample->instructions = std::stod(total);
+	return sample;
+}
+
+/* Per operation, in user space, less those of an empty loop(). */
+static std::optional<double> count_instructions(Figure &figure)
+{
+	static Figure empty = { find_side("floor_loop") };
+	static const auto idle = spawn_counted_sample(empty);
+	auto sample = spawn_counted_sample(figure);
+
+	figure.failed |= empty.failed;
+	if (!sample || !idle)
+		return {};
+
+	double looping = sample->loop_turns * std::round(idle->instructions / idle->loop_turns);
+
+	/* Rounding drops what it takes to start and stop a batch. */
+	return std::round(10 * (sample->instructions - looping) / sample->operations) / 10;
 }
 
 static void summarize(Figure &figure)

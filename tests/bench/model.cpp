@@ -6,7 +6,7 @@
 
 ROW(model_try_retain, "try-retain + release", .peers = { beside("boost_lock") })
 {
-	loop([object = new_payload()] { sharc_release(must(sharc_try_retain(object))); });
+	loop([object = new_payload()] { sharc_release(opaque(must(sharc_try_retain(object)))); });
 }
 
 ROW(model_is_unique, "is uniquely referenced", .peers = { beside("floor_call") })
@@ -18,7 +18,7 @@ ROW(model_immortal, "retain + release of an immortal object", .peers = { beside(
 {
 	void *object = sharc_make_immortal(new_payload());
 
-	loop([=] { sharc_release(sharc_retain(object)); });
+	loop([=] { retain_release(object); });
 }
 
 ROW(model_hooks, "retain + release through hooks", .peers = { beside("boost_copy") })
@@ -26,7 +26,7 @@ ROW(model_hooks, "retain + release through hooks", .peers = { beside("boost_copy
 	sharc_hooks hooks = { .retain = sharc_default_retain, .release = sharc_default_release };
 	void *object = must(sharc_new(define({ .name = "hooked", .size = 48, .hooks = &hooks })));
 
-	loop([=] { sharc_release(sharc_retain(object)); });
+	loop([=] { retain_release(object); });
 }
 
 ROW(model_stripes, "raw-isa counts in 4 processes, {} stripes", .sizes = { 8, 64 },
@@ -40,7 +40,7 @@ ROW(model_stripes, "raw-isa counts in 4 processes, {} stripes", .sizes = { 8, 64
 	crowd(PROCESSES, 4, [=] {
 		static void *own = must(sharc_new(cls));
 
-		sharc_release(sharc_retain(own));
+		retain_release(own);
 	});
 }
 
@@ -61,7 +61,7 @@ ROW(model_weak_variable_load, "weak variable load + release", .peers = { beside(
 	static sharc_weak weak;
 
 	must(sharc_weak_init(&weak, new_payload()));
-	loop([] { sharc_release(must(sharc_weak_load(&weak))); });
+	loop([] { load_release(&weak); });
 }
 
 ROW(model_weak_copy, "weak variable copied, moved and destroyed", .peers = { beside("boost_copy") })
@@ -119,7 +119,7 @@ ROW(model_finalizers, "allocate + free, {} finalizers in subclasses",
 			       .size = 48,
 			       .finalize = [](void *) { finalized++; },
 			       .super = cls });
-	loop([=] { sharc_release(must(sharc_new(cls))); });
+	loop([=] { sharc_release(opaque(must(sharc_new(cls)))); });
 	if (!finalized)
 		fail("no finalizer ran");
 }
@@ -127,7 +127,7 @@ ROW(model_finalizers, "allocate + free, {} finalizers in subclasses",
 ROW(model_zombies, "allocate + free, in zombie mode", .peers = { beside("std_make") })
 {
 	setenv("SHARC_ZOMBIES", "1", 1);
-	loop([cls = payload_class()] { sharc_release(must(sharc_new(cls))); });
+	loop([cls = payload_class()] { sharc_release(opaque(must(sharc_new(cls)))); });
 }
 
 ROW(model_pool_empty, "pool pushed and popped", .peers = { beside("floor_call") })

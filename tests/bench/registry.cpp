@@ -11,6 +11,7 @@
 static const Group groups[] = {
 	{ "floor", "Floors", true },
 	{ "hot", "Hot paths", true },
+	{ "many", "Hot paths, over many objects", true },
 	{ "memory", "Memory", true },
 	{ "queue", "Hand-off between processes", true },
 	{ "cold", "Cold paths, per command", true },

@@ -88,10 +88,9 @@ void print_latest(const std::vector<Result> &results);
 void print_summary(const std::vector<Result> &results);
 void write_json(const char *path, const Facts &facts, const std::vector<Result> &results);
 
-/* timer.cpp, system.cpp, heap.cpp */
+/* timer.cpp, system.cpp */
 
 void print_sample();
 void kill_helpers();
-void close_heap();
 
 #endif

@@ -21,18 +21,6 @@ static void expect_objects(uint64_t expected)
 		fail(std::to_string(found) + " objects remain, not " + std::to_string(expected));
 }
 
-/* From the kill of a helper that has run @body until its references are gone. */
-static void time_reap(const std::function<void()> &body, size_t operations)
-{
-	sharc_heap *in = heap();
-	pid_t victim = parked_helper(body);
-
-	start();
-	kill_helper(victim);
-	must(sharc_sync(in));
-	stop(static_cast<double>(operations));
-}
-
 static void attach_processes(size_t count)
 {
 	while (count--)

@@ -52,6 +52,45 @@ SIDE(std_lock, "std::weak_ptr lock")
 	loop([&] { keep(weak.lock().get()); });
 }
 
+SIDE(std_lock_threads, "std::weak_ptr lock, atomic")
+{
+	Shared held = std::make_shared<Payload>();
+	std::weak_ptr<Payload> weak = held;
+
+	crowd(THREADS, size, [&] { keep(weak.lock().get()); });
+}
+
+static std::vector<Shared> new_held(Layout layout, size_t count)
+{
+	static std::vector<Shared> owners;
+
+	return lay_out(layout, count, [](size_t payloads) {
+		auto object = std::make_shared<Payload[]>(payloads);
+
+		return owners.emplace_back(object, object.get());
+	});
+}
+
+LAYOUT_SIDES(std_copy_threads, "std::shared_ptr, atomic")
+{
+	time_each_in_threads(new_held(layout, size), [](const Shared &held) { copy(held); });
+}
+
+LAYOUT_SIDES(std_lock_threads, "std::weak_ptr lock, atomic")
+{
+	std::vector<Shared> held = new_held(layout, size);
+
+	time_each_in_threads(std::vector<std::weak_ptr<Payload>>(held.begin(), held.end()),
+			     [](auto &weak) { keep(weak.lock().get()); });
+}
+
+SIDE(std_handover, "std::shared_ptr, atomic")
+{
+	time_handover(
+		new_held(PACKED, size), [](const Shared &held) { return held; },
+		[](Shared &copied) { copied.reset(); });
+}
+
 SIDE(std_load_threads, "std::atomic<shared_ptr>")
 {
 	std::atomic<Shared> field = std::make_shared<Payload>();
@@ -80,6 +119,15 @@ SIDE(std_scatter, "std::make_shared, not atomic")
 	auto make_one = [] { return std::make_shared<Payload>(); };
 
 	time_scatter(size, make_one, [](Shared &object) { object.reset(); });
+}
+
+SIDE(std_scatter_mixed, "std::make_shared, not atomic")
+{
+	auto make_one = [sizes = MixedSizes()]() mutable {
+		return std::make_shared<Payload[]>(sizes.next());
+	};
+
+	time_scatter(size, make_one, [](auto &object) { object.reset(); });
 }
 
 SIDE(std_teardown, "std::shared_ptr, not atomic")

@@ -10,6 +10,7 @@
 
 static uint64_t deadline, started, elapsed;
 static double operations_done;
+static size_t loop_turns;
 static std::optional<double> reported;
 
 uint64_t now_ns()
@@ -82,16 +83,17 @@ void time_batches(const std::function<void(size_t)> &batch, double operations)
 		start();
 		batch(n);
 		stop(static_cast<double>(n) * operations);
+		loop_turns += n;
 	}
 }
 
 void print_sample()
 {
 	if (reported)
-		printf("%.9g 0\n", *reported);
+		printf("%.9g 0 0\n", *reported);
 	else if (operations_done > 0)
-		printf("%.9g %.17g\n", static_cast<double>(elapsed) / operations_done,
-		       operations_done);
+		printf("%.9g %.17g %zu\n", static_cast<double>(elapsed) / operations_done,
+		       operations_done, loop_turns);
 	else if (started)
 		fail("the timed work did no operation");
 	fflush(stdout);
