@@ -17,7 +17,8 @@ X86_FLAGS = ["-mcx16", "-mprfchw"] if platform.machine() == "x86_64" else []
 class BuildWithKeeper(build_ext):  # type: ignore[misc]
     def build_extension(self, extension: Extension) -> None:
         super().build_extension(extension)
-        sources = ["lib/host/wire.c", *glob("tools/keeper/*.c"), *glob("kmod/core/*.c")]
+        sources = ["lib/base/view.c", "lib/host/wire.c"]
+        sources += [*glob("tools/keeper/*.c"), *glob("kmod/core/*.c")]
         objects = self.compiler.compile(sources, f"{self.build_temp}/keeper",
                                         include_dirs=INCLUDES, extra_postargs=FLAGS)
         directory = Path(self.get_ext_fullpath(extension.name)).parent / "sharc"

@@ -89,6 +89,11 @@ u32 host_page_size(void)
 	return PAGE_SIZE;
 }
 
+u64 host_file_limit(void)
+{
+	return U64_MAX;
+}
+
 u64 host_ram(void)
 {
 	return (u64)totalram_pages() << PAGE_SHIFT;

@@ -37,7 +37,7 @@ void host_free(struct heap *core, void *memory, size_t size)
 	kvfree(memory);
 }
 
-struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 windowed)
+struct host_file *host_file_create(struct heap *heap, const char *name, u64 size)
 {
 	struct host_file *file = kmalloc(sizeof(*file), GFP_KERNEL_ACCOUNT);
 

@@ -10,7 +10,8 @@ TOOL_PACKAGES := glib-2.0 json-c libdw libkmod
 $(call objects,$(CORE_SOURCES) $(wildcard tools/keeper/*.c)): EXTRA_FLAGS += $(KEEPER_LTO)
 KEEPER_LTO = $(if $(SANITIZE),,-flto=auto)
 
-$(KEEPER): $(call objects,$(sort $(wildcard tools/keeper/*.c)) lib/host/wire.c $(CORE_SOURCES))
+$(KEEPER): $(call objects,$(sort $(wildcard tools/keeper/*.c)) lib/base/view.c lib/host/wire.c \
+	$(CORE_SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $(KEEPER_LTO) $(CFLAGS) -o $@ $^
 

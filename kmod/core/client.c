@@ -40,8 +40,7 @@ int client_attach(struct heap *heap, struct client *client)
 		return -EDQUOT;
 	if (host_tables_commit(heap, generation_of(id), sizeof(u16)))
 		return -ENOMEM;
-	client->ledger = host_file_create(heap, "sharc-ledger", heap->config.ledger_size,
-					  SHARC_LEDGER_ENTRIES);
+	client->ledger = host_file_create(heap, "sharc-ledger", heap->config.ledger_size);
 	if (!client->ledger)
 		return -ENOMEM;
 	if (host_commit(client->ledger, 0, HOST_WINDOW)) {

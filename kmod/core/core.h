@@ -194,7 +194,7 @@ struct heap {
 /* Where the parts of the tables that have a fixed place end. */
 static inline u64 heap_fixed_tables(const struct heap *heap)
 {
-	return SHARC_TABLES_UNITS + (u64)heap->units * sizeof(struct sharc_unit);
+	return sharc_fixed_tables(heap->config.arena_size);
 }
 
 /* A command as its handler gets it.  @data is the host's own copy of the payload. */

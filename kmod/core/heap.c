@@ -34,32 +34,54 @@ int heap_check_open(const struct sharc_cmd *cmd, const struct sharc_open *open)
 
 static size_t used_size(const struct heap *heap)
 {
-	return heap->units / 8;
+	return DIV_ROUND_UP(heap->units, 64) * sizeof(u64);
+}
+
+/* The machine's RAM, unless the arena would not fit the creator's @room or the host's files. */
+static u64 default_max_bytes(u64 room)
+{
+	u64 max = min_t(u64, host_ram(), SHARC_MAX_BYTES);
+
+	room = min_t(u64, room ?: U64_MAX, host_file_limit());
+	while (max > SHARC_MIN_BYTES && sharc_arena_size(max) > room)
+		max = (max - max / 64) & ~(SHARC_UNIT_SIZE - 1);
+	return max_t(u64, max, SHARC_MIN_BYTES);
+}
+
+/* For a file that is sparse, so that its size only bounds how far it can grow. */
+static u64 file_size(u64 wanted, u64 least)
+{
+	u64 size = min_t(u64, wanted, host_file_limit() & ~(SHARC_UNIT_SIZE - 1));
+
+	return max_t(u64, size, least);
 }
 
 static void heap_configure(struct heap *heap, const struct sharc_open *open, u32 flags)
 {
 	struct sharc_open *config = &heap->config;
-	u64 max = open->max_bytes ?: min_t(u64, host_ram(), SHARC_MAX_BYTES);
+	u64 max = open->max_bytes ?: default_max_bytes(open->arena_size);
+	u64 blocks;
 
 	memcpy(config->name, open->name, strlen(open->name));
 	config->flags = flags & (SHARC_OPEN_PERSIST | SHARC_OPEN_ALWAYS_CAS);
 	config->rc_bits = open->rc_bits ?: 8;
 	config->stripes = open->stripes ?: SHARC_MAX_STRIPES;
 	config->max_bytes = max;
-	/* Twice the cap, so that gaps between spans rarely refuse what would fit. */
-	config->arena_size = DIV_ROUND_UP(2 * max + max / 128 + 4 * SHARC_UNIT_SIZE, GIB) * GIB;
+	config->arena_size = sharc_arena_size(max);
 	config->ledger_size = SHARC_ENTRY_OF(config->arena_size);
 
 	heap->page_size = host_page_size();
 	heap->rc_shift = 64 - config->rc_bits;
 	heap->units = config->arena_size >> SHARC_UNIT_SHIFT;
-	heap->first_unit = 1 + heap->units / SHARC_GROUP_UNITS;
+	heap->first_unit = sharc_first_unit(config->arena_size);
 	heap->lowest_free = heap->first_unit;
 	heap->hints_end = sharc_group_of(heap->first_unit);
 	heap->tables_end = heap_fixed_tables(heap);
 	/* A weak slot for each smallest object, in maps that are part empty, takes this much. */
-	config->tables_size = heap->tables_end + min_t(u64, 4 * config->arena_size, 16 * GIB);
+	blocks = 4 * max_t(u64, config->arena_size, GIB);
+	blocks = min_t(u64, blocks, SHARC_TABLES_MAX_BLOCKS);
+	config->tables_size =
+		file_size(heap->tables_end + blocks, heap->tables_end + SHARC_UNIT_SIZE);
 }
 
 int heap_create(struct heap *heap, const struct sharc_open *open, u32 flags, u64 seed)
@@ -71,7 +93,7 @@ int heap_create(struct heap *heap, const struct sharc_open *open, u32 flags, u64
 	heap->config.identity = seed;
 	heap->scratch = host_alloc(heap, SCRATCH_SIZE);
 	heap->used = host_alloc(heap, used_size(heap));
-	heap->arena = host_file_create(heap, "sharc-arena", config->arena_size, config->arena_size);
+	heap->arena = host_file_create(heap, "sharc-arena", config->arena_size);
 	if (!heap->scratch || !heap->used || !heap->arena || log_init(heap) ||
 	    host_commit(heap->arena, 0, HOST_WINDOW) ||
 	    host_tables_create(heap, config->tables_size) ||

@@ -14,8 +14,8 @@ struct heap;
 /* Sparse memory that clients can map and write: an arena or a ledger. */
 struct host_file;
 
-/* Only the first @windowed bytes are ever given to host_window_get(). */
-struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 windowed);
+/* The first that a heap asks for is its arena. */
+struct host_file *host_file_create(struct heap *heap, const char *name, u64 size);
 void host_file_destroy(struct host_file *file);
 /* Finds the window that starts at @offset.  For a hole it may give -ENXIO, and need not fill it. */
 int host_window_get(struct host_file *file, u64 offset, u64 **window);
@@ -67,6 +67,8 @@ u64 host_now(void);
 void host_schedule(struct heap *heap, u32 delay);
 u32 host_page_size(void);
 u64 host_ram(void);
+/* The largest size that a file, or the tables, can have. */
+u64 host_file_limit(void);
 /* @message is printable already. */
 void host_log(struct heap *heap, const char *message);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * The allocator of the tables.  Blocks are powers of two, aligned so that no
- * slot inside one crosses a window.
+ * slot inside one crosses a window.  See also SHARC_TABLES_GRAIN.
  */
 #include "table.h"
 #include "util.h"
@@ -14,6 +14,8 @@ static u64 table_grow(struct heap *heap, u64 size)
 	u64 block = (heap->tables_end + align - 1) & ~(align - 1);
 
 	assert_held(heap, HOST_LOCK_TABLES);
+	if (block % SHARC_TABLES_GRAIN + size > SHARC_TABLES_GRAIN)
+		block = (block + SHARC_TABLES_GRAIN - 1) & ~(SHARC_TABLES_GRAIN - 1);
 	if (block + size > heap->config.tables_size || host_tables_commit(heap, block, size))
 		return 0;
 	heap->tables_end = block + size;

@@ -334,6 +334,20 @@ static inline __u64 sharc_group_of(__u64 unit)
 	return (1 + unit / SHARC_GROUP_UNITS) << SHARC_UNIT_SHIFT;
 }
 
+/* The first unit after the hints. */
+static inline __u32 sharc_first_unit(__u64 arena_size)
+{
+	return 1 + ((arena_size >> SHARC_UNIT_SHIFT) + SHARC_GROUP_UNITS - 1) / SHARC_GROUP_UNITS;
+}
+
+/* Twice the cap, so that gaps between spans rarely refuse what would fit, and the hints. */
+static inline __u64 sharc_arena_size(__u64 max_bytes)
+{
+	__u64 units = 2 * ((max_bytes + SHARC_UNIT_SIZE - 1) >> SHARC_UNIT_SHIFT);
+
+	return (units + units / (SHARC_GROUP_UNITS - 1) + 3) << SHARC_UNIT_SHIFT;
+}
+
 static inline __u64 sharc_hint_of(__u64 unit)
 {
 	return sharc_group_of(unit) + unit % SHARC_GROUP_UNITS * 64;
@@ -464,7 +478,22 @@ struct sharc_tables {
 #define SHARC_TABLES_STRIPES 0x1000ULL
 #define SHARC_TABLES_GENERATIONS 0x2000ULL /* a __u16 for each client number: how many have gone */
 #define SHARC_TABLES_LAYOUTS 0x6000ULL
-#define SHARC_TABLES_UNITS 0x200000ULL
+#define SHARC_TABLES_UNITS 0x110000ULL
+
+_Static_assert(SHARC_TABLES_LAYOUTS + SHARC_MAX_CLASSES * sizeof(struct sharc_layout) <=
+		       SHARC_TABLES_UNITS,
+	       "the layouts end before the units");
+
+/* Blocks follow the fixed part.  One crosses a multiple of the grain only if it is larger. */
+#define SHARC_TABLES_GRAIN 0x10000ULL
+#define SHARC_TABLES_MAX_BLOCKS (1ULL << 34) /* bytes of them */
+
+static inline __u64 sharc_fixed_tables(__u64 arena_size)
+{
+	__u64 units = (arena_size >> SHARC_UNIT_SHIFT) * sizeof(struct sharc_unit);
+
+	return SHARC_TABLES_UNITS + ((units + SHARC_TABLES_GRAIN - 1) & ~(SHARC_TABLES_GRAIN - 1));
+}
 
 /*
  * Ledger: a header, a record and a ring for each thread, and an entry for each

@@ -237,9 +237,10 @@ struct sharc_item {
 
 /**
  * struct sharc_open - what a heap is to be, and on return what it is
- * @max_bytes: cap on object memory; 0 for the machine's RAM
- * @arena_size: out: bytes to map at SHARC_MAP_ARENA
- * @tables_size: out: bytes to map at SHARC_MAP_TABLES
+ * @max_bytes: cap on object memory; 0 for the machine's RAM, or as much of it as fits
+ * @arena_size: in: the arena that a @max_bytes of 0 has to fit, or 0 for any;
+ *	out: bytes at SHARC_MAP_ARENA
+ * @tables_size: out: bytes that the tables at SHARC_MAP_TABLES may grow to
  * @ledger_size: out: bytes to map at SHARC_MAP_LEDGER
  * @identity: out: differs between two heaps that have had the same name
  * @rc_bits: width of extra_rc, 2 to 19; 0 for 8

@@ -16,6 +16,7 @@
 #include "object/ledger.h"
 #include "object/mapping.h"
 #include "object/page.h"
+#include "object/place.h"
 #include "object/teardown.h"
 #include "object/trace.h"
 #include "queue/debt.h"
@@ -47,11 +48,9 @@ static int set_up(sharc_heap *heap, const struct descriptors *fds)
 	int error = sharc__mappings_open(heap, fds);
 
 	if (error)
-		return sharc__fail(-error, "cannot map heap \"%s\", which spans %llu GiB: %s",
-				   config->name, config->arena_size >> 30,
-				   error == -ENOMEM && sharc__address_space_is_limited() ?
-					   LOW_ADDRESS_SPACE :
-					   strerrordesc_np(-error));
+		return sharc__fail(-error, "cannot map heap \"%s\", which spans %llu MiB: %s",
+				   config->name, (config->arena_size + (1 << 20) - 1) >> 20,
+				   sharc__mapping_cause(-error));
 	heap->rc_shift = 64 - config->rc_bits;
 	heap->rc_one = 1ULL << heap->rc_shift;
 	if (is_switched_on("SHARC_TRACE"))
@@ -80,6 +79,8 @@ static int attach(const struct address *address, unsigned int flags,
 		return sharc__fail(ENOMEM, "no memory for a heap's handle");
 	heap->birth = ++births;
 	heap->link.config.max_bytes = options->max_bytes;
+	if (flags & SHARC_OPEN_CREATE && !options->max_bytes)
+		heap->link.config.arena_size = sharc__room_for_arena();
 	heap->link.config.rc_bits = options->inline_rc_bits;
 	heap->link.config.stripes = options->stripes;
 	error = sharc__link_open(&heap->link, address, flags, &fds);

@@ -159,6 +159,14 @@ const char *sharc__link_cause(int error)
 	}
 }
 
+const char *sharc__mapping_cause(int number)
+{
+	if (number == EAGAIN)
+		return "after mlockall(), the limit on locked memory (ulimit -l) is too low";
+	return number == ENOMEM && sharc__address_space_is_limited() ? LOW_ADDRESS_SPACE :
+								       strerrordesc_np(number);
+}
+
 int(sharc__link_fail)(const struct link *link, int error, const char *what)
 {
 	return sharc__fail(-error, "cannot %s (heap \"%s\"): %s", what, link->config.name,

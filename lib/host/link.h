@@ -87,6 +87,8 @@ void sharc__link_disown(struct link *link);
 int sharc__link_call(struct link *link, unsigned int op, struct sharc_cmd *cmd,
 		     struct descriptors *fds);
 const char *sharc__link_cause(int error);
+/* Why mmap() or mremap() set errno to @number. */
+const char *sharc__mapping_cause(int number);
 #define LOW_ADDRESS_SPACE "the limit on address space (ulimit -v) is too low"
 /* Reports that "cannot @what", with the cause that @error stands for. */
 int sharc__link_fail(const struct link *link, int error, const char *what);

@@ -4,7 +4,7 @@
 #define SHARC_OBJECT_BLOCK_H
 
 #include "base/tagged.h"
-#include "object/heap.h"
+#include "object/tables.h"
 
 #pragma GCC visibility push(hidden)
 

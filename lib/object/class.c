@@ -73,10 +73,15 @@ u32 sharc__class_bin(const sharc_class *cls, u32 index)
 sharc_class *sharc__class_at_locked(sharc_heap *heap, u32 number)
 {
 	sharc_class *cls = heap->classes[number];
+	const char *name;
 
 	invariant(is_held_here(&sharc__lock));
 	if (cls)
 		return cls;
+	/* The fields too, while a failure can still be told. */
+	name = table_at(heap, heap->layouts[number].name);
+	if (!name || !table_at(heap, heap->layouts[number].fields))
+		return NULL;
 	cls = calloc(1, sizeof(*cls));
 	if (!cls) {
 		sharc__fail(ENOMEM, "no memory for a class");
@@ -85,7 +90,7 @@ sharc_class *sharc__class_at_locked(sharc_heap *heap, u32 number)
 	cls->heap = heap;
 	cls->number = number;
 	cls->layout = &heap->layouts[number];
-	cls->name = heap->tables + cls->layout->name;
+	cls->name = name;
 	cls->bin = cls->layout->size - 1 >= FAST_SIZE || heap->trace ?
 			   BIN_NONE :
 			   assign_bin(cls, sharc_size_index(cls->layout->size));

@@ -4,7 +4,7 @@
  *
  * Locks, in order: a heap's adopt_lock; those that a fork holds, which are the events',
  * the trace's and sharc__lock (the list of heaps, their classes and seats); the gate;
- * and last the lock of a heap's debts, or of its link.
+ * and last the lock of a heap's debts, of its link, or of its view of the tables.
  */
 #ifndef SHARC_OBJECT_HEAP_H
 #define SHARC_OBJECT_HEAP_H
@@ -14,6 +14,7 @@
 
 #include "base/atomic.h"
 #include "base/lock.h"
+#include "base/view.h"
 #include "host/link.h"
 
 #pragma GCC visibility push(hidden)
@@ -42,6 +43,7 @@ struct sharc_heap {
 	const struct sharc_layout *layouts;
 	const struct sharc_unit *units;
 	u64 size;
+	u64 fixed_tables; /* bytes at @tables; @blocks has the rest */
 	u64 rc_one;
 	u64 policy; /* ENTRY_NO_SPARE if no object keeps a spare unit, else 0 */
 	u32 rc_shift;
@@ -56,13 +58,13 @@ struct sharc_heap {
 	bool hostless; /* nobody is left to thaw anything */
 	bool closing;
 
+	struct view blocks;
+	struct lock blocks_lock;
 	struct link link;
 	struct lock adopt_lock;
 	struct events *events; /* the queue layer's, as is the next */
 	struct debts *debts;
-	struct trace_file *trace; /* NULL unless SHARC_TRACE is set */
-	int trace_fd;
-	struct file_id trace_id;
+	struct trace *trace; /* NULL unless SHARC_TRACE is set */
 	const sharc_class *builtins[BUILTINS];
 	const sharc_class *bytes;
 
@@ -89,24 +91,42 @@ struct recent {
 	struct seat *seat;
 };
 
-/* Arenas are aligned to a GiB, so a table by GiB finds an address's heap. */
+/*
+ * An arena starts at a multiple of a GiB, so a table by GiB finds an address's heap, and
+ * the tool can tell an offset from any process's pointer.  The table has two levels.
+ */
 #define ADDRESS_BITS 48
 #define REGION_SHIFT 30
+#define REGION_SIZE (1ULL << REGION_SHIFT)
 #define REGIONS (1 << (ADDRESS_BITS - REGION_SHIFT))
+#define LEAF_REGIONS 512
+
+/* Other mappings may follow the arena, and a look at one must not touch a handle being freed. */
+struct region {
+	sharc_heap *heap;
+	uintptr_t end; /* of its arena, or 0 */
+};
 
 /* The margins let whole pages around the rest be wiped by a fork. */
 extern struct regions {
 	char before[LARGEST_PAGE + 0x600];
 	struct recent recents[THREADS];
-	sharc_heap *table[REGIONS];
+	struct region *leaves[REGIONS / LEAF_REGIONS]; /* never freed */
 	char after[LARGEST_PAGE];
 } sharc__regions;
 
 hot_inline sharc_heap *heap_of(const void *address)
 {
-	uintptr_t region = (uintptr_t)address >> REGION_SHIFT;
+	uintptr_t index = (uintptr_t)address >> REGION_SHIFT;
+	const struct region *region;
 
-	return likely(region < REGIONS) ? sharc__regions.table[region] : NULL;
+	if (unlikely(index >= REGIONS))
+		return NULL;
+	region = load(&sharc__regions.leaves[index / LEAF_REGIONS]);
+	if (unlikely(!region))
+		return NULL;
+	region += index % LEAF_REGIONS;
+	return likely((uintptr_t)address < load(&region->end)) ? load(&region->heap) : NULL;
 }
 
 /* False in a child that did not get a copy of the references. */
@@ -118,16 +138,6 @@ static inline bool is_attached(const sharc_heap *heap)
 static inline struct sharc_ledger *ledger_of(const sharc_heap *heap)
 {
 	return (struct sharc_ledger *)heap->ledger;
-}
-
-static inline const __u32 *fields_of(const sharc_heap *heap, const struct sharc_layout *layout)
-{
-	return (const __u32 *)(heap->tables + layout->fields);
-}
-
-static inline const struct sharc_tables *tables_of(const sharc_heap *heap)
-{
-	return (const struct sharc_tables *)heap->tables;
 }
 
 /* sharc__link_call() for a heap.  The second form reports a failure. */

@@ -10,9 +10,7 @@
 #include <unistd.h>
 
 #include "object/mapping.h"
-
-#define REGION_SIZE (1ULL << REGION_SHIFT)
-#define FRESH_PLACES 64
+#include "object/place.h"
 
 /* For memory that has a margin of LARGEST_PAGE on both sides. */
 static int advise_around(const void *memory, size_t size, int advice)
@@ -20,21 +18,41 @@ static int advise_around(const void *memory, size_t size, int advice)
 	return madvise((void *)((uintptr_t)memory & -LARGEST_PAGE), size + LARGEST_PAGE, advice);
 }
 
+static bool add_leaves(const sharc_heap *heap)
+{
+	for (u64 at = 0; at < heap->size; at += REGION_SIZE) {
+		uintptr_t index = ((uintptr_t)heap->base + at) >> REGION_SHIFT;
+		struct region **leaf = &sharc__regions.leaves[index / LEAF_REGIONS];
+
+		if (!*leaf)
+			store(leaf, sharc__map_private(LEAF_REGIONS * sizeof(**leaf)));
+		if (!*leaf)
+			return false;
+	}
+	return true;
+}
+
 static void set_regions(const sharc_heap *heap, sharc_heap *value)
 {
-	for (u64 at = 0; at < heap->size; at += REGION_SIZE)
-		sharc__regions.table[((uintptr_t)heap->base + at) >> REGION_SHIFT] = value;
+	for (u64 at = 0; at < heap->size; at += REGION_SIZE) {
+		uintptr_t index = ((uintptr_t)heap->base + at) >> REGION_SHIFT;
+		struct region *region =
+			sharc__regions.leaves[index / LEAF_REGIONS] + index % LEAF_REGIONS;
+
+		store(&region->heap, value);
+		store(&region->end, value ? (uintptr_t)heap->base + heap->size : 0);
+	}
 }
 
 /* A keeper gives a descriptor for each part, the last part first; the module takes an offset. */
-static void *map_part(const sharc_heap *heap, const struct descriptors *fds, u64 part, void *at,
-		      size_t size)
+static void *map_part(const sharc_heap *heap, const struct descriptors *fds, u64 part, u64 offset,
+		      void *at, size_t size)
 {
 	int protection = part == SHARC_MAP_TABLES ? PROT_READ : PROT_READ | PROT_WRITE;
 	void *start = mmap(at, size, protection, MAP_SHARED | MAP_NORESERVE | (at ? MAP_FIXED : 0),
 			   fds->count ? fds->fd[(SHARC_MAP_LEDGER - part) / SHARC_MAP_TABLES] :
 					heap->link.fd,
-			   fds->count ? 0 : part);
+			   fds->count ? offset : part + offset);
 
 	if (start == MAP_FAILED)
 		return NULL;
@@ -42,27 +60,6 @@ static void *map_part(const sharc_heap *heap, const struct descriptors *fds, u64
 		return start;
 	munmap(start, size);
 	return NULL;
-}
-
-/* Avoids the places of recent heaps, so that a pointer into a closed one is seen as such. */
-static char *reserve_arena(u64 size)
-{
-	static unsigned int count;
-	static uintptr_t last;
-	size_t room = size + REGION_SIZE;
-	void *hint = count++ % FRESH_PLACES && last > 2 * room ? (void *)(last - room) : NULL;
-	char *start =
-		mmap(hint, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	size_t before;
-
-	if (start == MAP_FAILED)
-		return NULL;
-	before = -(uintptr_t)start % REGION_SIZE;
-	if (before)
-		munmap(start, before);
-	munmap(start + before + size, REGION_SIZE - before);
-	last = (uintptr_t)start + before;
-	return start + before;
 }
 
 static bool overcommit_is_strict(void)
@@ -88,33 +85,44 @@ bool sharc__populate(const sharc_heap *heap, void *start, size_t size)
 
 int sharc__map_ledger(sharc_heap *heap, const struct descriptors *fds)
 {
-	heap->ledger = map_part(heap, fds, SHARC_MAP_LEDGER, NULL, heap->link.config.ledger_size);
-	if (!heap->ledger)
+	heap->ledger =
+		map_part(heap, fds, SHARC_MAP_LEDGER, 0, NULL, heap->link.config.ledger_size);
+	if (!heap->ledger || !add_leaves(heap))
 		return -errno;
 	set_regions(heap, heap);
 	return 0;
 }
 
+static bool map_tables(sharc_heap *heap, const struct descriptors *fds)
+{
+	void *anchor;
+
+	heap->fixed_tables = sharc_fixed_tables(heap->size);
+	heap->tables = map_part(heap, fds, SHARC_MAP_TABLES, 0, NULL, heap->fixed_tables);
+	if (!heap->tables)
+		return false;
+	heap->layouts = (const struct sharc_layout *)(heap->tables + SHARC_TABLES_LAYOUTS);
+	heap->units = (const struct sharc_unit *)(heap->tables + SHARC_TABLES_UNITS);
+	anchor = map_part(heap, fds, SHARC_MAP_TABLES, heap->fixed_tables, NULL, heap->page_size);
+	view_open(&heap->blocks, anchor);
+	lock_init(&heap->blocks_lock);
+	return anchor;
+}
+
 int sharc__mappings_open(sharc_heap *heap, const struct descriptors *fds)
 {
-	const struct sharc_open *config = &heap->link.config;
-
-	heap->size = config->arena_size;
+	heap->size = heap->link.config.arena_size;
 	heap->page_size = getpagesize();
 	heap->strict = overcommit_is_strict();
 	if (advise_around(sharc__regions.recents,
-			  sizeof(sharc__regions.recents) + sizeof(sharc__regions.table),
+			  sizeof(sharc__regions.recents) + sizeof(sharc__regions.leaves),
 			  MADV_WIPEONFORK) ||
 	    advise_around(heap->seats, sizeof(heap->seats), MADV_WIPEONFORK))
 		return -errno;
-	heap->base = reserve_arena(heap->size);
-	if (!heap->base || !map_part(heap, fds, SHARC_MAP_ARENA, heap->base, heap->size))
+	heap->base = sharc__reserve_arena(heap->size);
+	if (!heap->base || !map_part(heap, fds, SHARC_MAP_ARENA, 0, heap->base, heap->size) ||
+	    !map_tables(heap, fds))
 		return -errno;
-	heap->tables = map_part(heap, fds, SHARC_MAP_TABLES, NULL, config->tables_size);
-	if (!heap->tables)
-		return -errno;
-	heap->layouts = (const struct sharc_layout *)(heap->tables + SHARC_TABLES_LAYOUTS);
-	heap->units = (const struct sharc_unit *)(heap->tables + SHARC_TABLES_UNITS);
 	return sharc__map_ledger(heap, fds);
 }
 
@@ -122,18 +130,25 @@ void sharc__mappings_inherit(sharc_heap *heap, bool inherit)
 {
 	int advice = inherit ? MADV_DOFORK : MADV_DONTFORK;
 
+	/* The child must not get a view that is half changed. */
+	if (inherit)
+		lock(&heap->blocks_lock);
 	madvise(heap->base, heap->size, advice);
-	madvise((void *)heap->tables, heap->link.config.tables_size, advice);
+	madvise((void *)heap->tables, heap->fixed_tables, advice);
+	sharc__view_advise(&heap->blocks, advice);
+	if (!inherit)
+		unlock(&heap->blocks_lock);
 }
 
 void sharc__mappings_close(sharc_heap *heap)
 {
-	if (heap->base) {
+	if (is_attached(heap))
 		set_regions(heap, NULL);
+	if (heap->base)
 		munmap(heap->base, heap->size);
-	}
 	if (heap->tables)
-		munmap((void *)heap->tables, heap->link.config.tables_size);
+		munmap((void *)heap->tables, heap->fixed_tables);
+	sharc__view_close(&heap->blocks);
 	if (heap->ledger)
 		munmap(heap->ledger, heap->link.config.ledger_size);
 }

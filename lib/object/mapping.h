@@ -9,6 +9,7 @@
 
 int sharc__mappings_open(sharc_heap *heap, const struct descriptors *fds);
 int sharc__map_ledger(sharc_heap *heap, const struct descriptors *fds);
+/* True before a fork, and false after it; in between, no more of the tables can be mapped. */
 void sharc__mappings_inherit(sharc_heap *heap, bool inherit);
 void sharc__mappings_close(sharc_heap *heap);
 /*

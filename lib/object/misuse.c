@@ -23,7 +23,7 @@ static const char *class_name(const void *object)
 	isa = load(isa_of(object)) ?: load(&header_of(object)->aux) >> AUX_ISA_SHIFT;
 	if (!(isa & SHARC_ISA_MAGIC) || sharc_isa_class(isa) >= load(&tables_of(heap)->classes))
 		return "?";
-	return heap->tables + heap->layouts[sharc_isa_class(isa)].name;
+	return table_at(heap, heap->layouts[sharc_isa_class(isa)].name) ?: "?";
 }
 
 /* For `sharc log`, which outlasts the abort. */

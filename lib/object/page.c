@@ -206,7 +206,7 @@ static int try_advert(struct seat *seat, struct bin *bin, u64 unit, __u64 *adver
 /* Goes once round the heap, from where the last search ended.  Gives as try_advert() does. */
 static int find_page(struct seat *seat, struct bin *bin)
 {
-	u32 first = 1 + (seat->heap->size >> SHARC_UNIT_SHIFT) / SHARC_GROUP_UNITS;
+	u32 first = sharc_first_unit(seat->heap->size);
 	u32 low = first / 64, high = (load(&tables_of(seat->heap)->pages_end) + 63) / 64;
 	u32 at = bin->cursor / 64;
 

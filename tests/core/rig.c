@@ -14,7 +14,7 @@
 
 /* The windows that exist, by rising offset. */
 struct host_file {
-	u64 size, windowed;
+	u64 size;
 	u64 committed; /* below this, a window is made when it is first asked for */
 	size_t count;
 	struct piece {
@@ -75,12 +75,12 @@ u64 *rig_word(struct host_file *file, u64 offset)
 	return file->pieces[at].words + offset % HOST_WINDOW / 8;
 }
 
-struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 windowed)
+struct host_file *host_file_create(struct heap *heap, const char *name, u64 size)
 {
 	struct host_file *file = must_fail() ? NULL : malloc(sizeof(*file));
 
 	if (file)
-		*file = (struct host_file){ .size = size, .windowed = windowed };
+		*file = (struct host_file){ .size = size };
 	return file;
 }
 
@@ -93,7 +93,7 @@ void host_file_destroy(struct host_file *file)
 
 int host_window_get(struct host_file *file, u64 offset, u64 **window)
 {
-	require(offset < file->windowed && offset % HOST_WINDOW == 0);
+	require(offset < file->size && offset % HOST_WINDOW == 0);
 	*window = offset < file->committed ? rig_word(file, offset) : find_word(file, offset);
 	open_windows += !!*window;
 	return *window ? 0 : -ENXIO;
@@ -165,7 +165,7 @@ void rig_punch(struct host_file *file, u64 offset)
 
 int host_tables_create(struct heap *heap, u64 size)
 {
-	rig.tables = host_file_create(heap, "tables", size, 0);
+	rig.tables = host_file_create(heap, "tables", size);
 	return rig.tables ? 0 : -ENOMEM;
 }
 
@@ -236,6 +236,11 @@ void host_schedule(struct heap *heap, u32 delay)
 u32 host_page_size(void)
 {
 	return HOST_WINDOW;
+}
+
+u64 host_file_limit(void)
+{
+	return U64_MAX;
 }
 
 u64 host_ram(void)

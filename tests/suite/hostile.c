@@ -71,12 +71,14 @@ TEST(hostile_client_starves_the_kernel, .once = true, .host = "module",
 	vandalize(heap, scaled(3, 30), 100, "starve");
 }
 
-/* The heap's one read-only shared mapping. */
+/* The read-only shared mapping that starts the heap's tables. */
 static char *find_tables(size_t *size)
 {
 	char *maps = read_all(open("/proc/self/maps", O_RDONLY | O_CLOEXEC)), *line, *rest;
 
-	while ((line = strsep(&maps, "\n")) && !(strstr(line, " r--s ") && strstr(line, "sharc")))
+	while ((line = strsep(&maps, "\n")) &&
+	       !(strstr(line, "sharc") &&
+		 (strstr(line, " r--s 00000000 ") || strstr(line, " r--s 1000000000000 "))))
 		;
 	line = (char *)strtoul(must(line), &rest, 16);
 	*size = strtoul(rest + 1, NULL, 16) - (uintptr_t)line;
@@ -291,11 +293,14 @@ MODULE_TEST(hostile_client_cannot_grow_the_tables_by_reading)
 {
 	struct child child;
 	size_t size;
-	const volatile char *tables = find_tables(&size);
 
 	if (in_child(&child)) {
+		const volatile char *tables =
+			mremap(find_tables(&size), getpagesize(), GiB, MREMAP_MAYMOVE);
+
+		assert_ptr_not_equal(tables, MAP_FAILED);
 		signal(SIGBUS, SIG_DFL);
-		_exit(tables[size / 2]);
+		_exit(tables[GiB - 1]);
 	}
 	child_died(&child, SIGBUS);
 }

@@ -177,12 +177,6 @@ static void set_limit(int resource, rlim_t value)
 	assert_return_code(setrlimit(resource, &(struct rlimit){ value, value }), errno);
 }
 
-/* A sanitizer needs more address space than any such limit leaves. */
-static bool fits_a_limit(void)
-{
-	return status_number(getpid(), "VmSize") * KiB < 256 * MiB;
-}
-
 TEST(sandbox_short_of_address_space_is_told_so, .once = true, .needs = fits_a_limit)
 {
 	struct child child;

@@ -180,6 +180,10 @@ char *shell(int status, const char *command);
 char *dump_of(sharc_heap *heap);
 /* The number after "@key:" in /proc/@pid/status. */
 uint64_t status_number(pid_t pid, const char *key);
+/* The size of the mappings of @pid that have @part in their lines of /proc/@pid/maps. */
+uint64_t mapped_bytes(pid_t pid, const char *part);
+/* For .needs: a sanitizer takes more address space than `ulimit -v` would leave. */
+bool fits_a_limit(void);
 
 uint64_t now_ms(void);
 

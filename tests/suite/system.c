@@ -98,3 +98,22 @@ uint64_t now_ms(void)
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
+
+uint64_t mapped_bytes(pid_t pid, const char *part)
+{
+	char *maps = read_all(open(text("/proc/%d/maps", pid), O_RDONLY | O_CLOEXEC)), *line, *rest;
+	uint64_t total = 0;
+
+	while ((line = strsep(&maps, "\n"))) {
+		uint64_t start = strtoull(line, &rest, 16);
+
+		if (strstr(line, part))
+			total += strtoull(rest + 1, NULL, 16) - start;
+	}
+	return total;
+}
+
+bool fits_a_limit(void)
+{
+	return status_number(getpid(), "VmSize") * KiB < 256 * MiB;
+}

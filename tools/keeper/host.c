@@ -4,14 +4,18 @@
 #include <linux/membarrier.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <syslog.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/view.h"
 #include "keeper.h"
 
 #define FIXED_SIZE (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+
+static struct view blocks; /* the tables, past their fixed part */
 
 int make_memfd(const char *name)
 {
@@ -22,37 +26,57 @@ int make_memfd(const char *name)
 	return fd;
 }
 
-static struct host_file *create(const char *name, u64 size, u64 mapping_size, int seals)
+static void note_obstacle(void)
 {
-	struct host_file *file = malloc(sizeof(*file));
-
-	if (!file)
-		return NULL;
-	file->fd = make_memfd(name);
-	file->mapping_size = mapping_size;
-	file->mapping = MAP_FAILED;
-	if (file->fd >= 0 && !ftruncate(file->fd, size))
-		file->mapping = mmap(NULL, mapping_size, PROT_READ | PROT_WRITE,
-				     MAP_SHARED | MAP_NORESERVE, file->fd, 0);
-	if (file->mapping != MAP_FAILED && !madvise(file->mapping, mapping_size, MADV_DONTDUMP) &&
-	    !fcntl(file->fd, F_ADD_SEALS, seals))
-		return file;
 	if (errno == EFBIG)
 		keeper.obstacle = WIRE_FILE_SIZE;
 	else if (errno == ENOMEM && sharc__address_space_is_limited())
 		keeper.obstacle = WIRE_ADDRESS_SPACE;
+}
+
+static bool map_start(struct host_file *file, u64 size)
+{
+	char *start =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file->fd, 0);
+
+	if (start == MAP_FAILED)
+		return false;
+	file->mapping = start;
+	file->mapping_size = size;
+	return !madvise(start, size, MADV_DONTDUMP);
+}
+
+static struct host_file *create(const char *name, u64 size, u64 mapping_size, int seals)
+{
+	struct host_file *file = calloc(1, sizeof(*file));
+
+	if (!file)
+		return NULL;
+	file->fd = make_memfd(name);
+	file->size = size;
+	if (file->fd >= 0 && !ftruncate(file->fd, size) &&
+	    (!mapping_size || map_start(file, mapping_size)) &&
+	    !fcntl(file->fd, F_ADD_SEALS, seals))
+		return file;
+	note_obstacle();
 	host_file_destroy(file);
 	return NULL;
 }
 
-struct host_file *host_file_create(struct heap *heap, const char *name, u64 size, u64 windowed)
+struct host_file *host_file_create(struct heap *heap, const char *name, u64 size)
 {
-	return create(name, size, windowed, FIXED_SIZE);
+	if (heap->arena)
+		return create(name, size, 0, FIXED_SIZE);
+	if (frames_init())
+		return create(name, size, size, FIXED_SIZE);
+	note_obstacle();
+	return NULL;
 }
 
 void host_file_destroy(struct host_file *file)
 {
-	if (file->mapping != MAP_FAILED)
+	frames_forget(file);
+	if (file->mapping)
 		munmap(file->mapping, file->mapping_size);
 	if (file->fd >= 0)
 		close(file->fd);
@@ -61,12 +85,15 @@ void host_file_destroy(struct host_file *file)
 
 int host_window_get(struct host_file *file, u64 offset, u64 **window)
 {
-	*window = (u64 *)(file->mapping + offset);
-	return 0;
+	if (offset >= file->size)
+		return -ENXIO;
+	*window = file->mapping ? (u64 *)(file->mapping + offset) : frame_get(file, offset);
+	return *window ? 0 : -ENOMEM;
 }
 
 void host_window_put(u64 *window)
 {
+	frame_put(window);
 }
 
 int host_read(struct host_file *file, u64 offset, void *data, size_t size)
@@ -98,21 +125,38 @@ int host_punch(struct host_file *file, u64 offset, u64 size)
 		       0;
 }
 
-/* The keeper's own mapping stays writable; no later one can be. */
+/* The keeper's own mapping stays writable, and so does what grows from it; no later one can be. */
 int host_tables_create(struct heap *heap, u64 size)
 {
-	keeper.tables = create("sharc-tables", size, size, FIXED_SIZE | F_SEAL_FUTURE_WRITE);
-	return keeper.tables ? 0 : -ENOMEM;
+	u64 fixed = heap_fixed_tables(heap);
+
+	keeper.tables = create("sharc-tables", size, fixed + getpagesize(),
+			       FIXED_SIZE | F_SEAL_FUTURE_WRITE);
+	if (!keeper.tables)
+		return -ENOMEM;
+	keeper.tables->mapping_size = fixed;
+	view_open(&blocks, keeper.tables->mapping + fixed);
+	return 0;
 }
 
 int host_tables_commit(struct heap *heap, u64 offset, u64 size)
 {
+	u64 fixed = keeper.tables->mapping_size;
+
+	for (u64 at = MAX(offset & -VIEW_GRAIN, fixed); at < offset + size; at += VIEW_GRAIN) {
+		if (!sharc__view_map(&blocks, at - fixed)) {
+			note_obstacle();
+			return -ENOMEM;
+		}
+	}
 	return host_commit(keeper.tables, offset, size);
 }
 
 void *host_table(struct heap *heap, u64 offset)
 {
-	return keeper.tables->mapping + offset;
+	u64 fixed = keeper.tables->mapping_size;
+
+	return offset < fixed ? keeper.tables->mapping + offset : view_at(&blocks, offset - fixed);
 }
 
 void *host_alloc(struct heap *heap, size_t size)
@@ -160,6 +204,13 @@ u64 host_now(void)
 u32 host_page_size(void)
 {
 	return getpagesize();
+}
+
+u64 host_file_limit(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_FSIZE, &limit) ? U64_MAX : limit.rlim_cur;
 }
 
 u64 host_ram(void)

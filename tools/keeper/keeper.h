@@ -59,10 +59,14 @@ struct process {
 	u32 probe_delay;
 };
 
+LIST_HEAD(frame_list, frame);
+
 struct host_file {
 	int fd;
-	char *mapping;
+	u64 size;
+	char *mapping; /* of all the arena, or of the fixed part of the tables */
 	u64 mapping_size;
+	struct frame_list frames; /* a ledger's */
 };
 
 extern struct keeper {
@@ -110,6 +114,14 @@ int call_run(struct call *call, const struct command *command);
 /* host.c */
 /* As memfd_create(), and notes a refusal in keeper.obstacle. */
 int make_memfd(const char *name);
+
+/* frame.c */
+bool frames_init(void);
+/* The address of @offset in a ledger, good to the end of its page until it is put; or NULL. */
+void *frame_get(struct host_file *file, u64 offset);
+/* Passes over an address that is in no frame. */
+void frame_put(const void *address);
+void frames_forget(struct host_file *file);
 
 /* canary.c */
 /* Gives the descriptor for the process to map, or -errno. */

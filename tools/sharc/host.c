@@ -190,11 +190,13 @@ static void examine_limits(void)
 
 	if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY)
 		ROW(T("address space"),
-		    T(text("limited to %s; a heap reserves 19 GiB and 2.5 times its max_bytes",
+		    T(text("limited to %s; a heap needs a little over twice its max_bytes",
 			   human_bytes(limit.rlim_cur))),
 		    T("ulimit -v unlimited"));
 	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_max != RLIM_INFINITY)
-		ROW(T("file size"), T("limited, and a keeper's memory is sparse files"),
+		ROW(T("file size"),
+		    T(text("limited to %s; a keeper needs a little over twice a heap's max_bytes",
+			   human_bytes(limit.rlim_max))),
 		    T("ulimit -H -f unlimited"));
 }
 

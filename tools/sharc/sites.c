@@ -8,6 +8,7 @@
 #include "snapshot.h"
 
 #define MAX_SITES 4096 /* of one object, since the list is another process's to damage */
+#define MAX_DEPTH 64 /* and so is the tree */
 
 const char *const trace_kind_names[TRACE_KINDS] = { "allocate", "retain", "release" };
 
@@ -36,6 +37,29 @@ static int open_trace(const struct snapshot *snapshot, const struct process *pro
 static bool read_at(int fd, void *data, size_t size, uint64_t offset)
 {
 	return pread(fd, data, size, offset) == (ssize_t)size;
+}
+
+static bool read_cell(int fd, uint32_t index, void *data, size_t size)
+{
+	return read_at(fd, data, size,
+		       offsetof(struct trace_file, cells) + index * sizeof(union trace_cell));
+}
+
+/* The first of the sites of the object at @at, or 0. */
+static uint32_t latest_site(int fd, uint64_t at)
+{
+	struct trace_object object;
+	uint32_t index = 0;
+
+	for (int depth = 0; depth < MAX_DEPTH && read_cell(fd, index, &object, sizeof(object));
+	     depth++) {
+		if (object.offset == at)
+			return object.latest;
+		index = object.below[trace_branch(at, depth)];
+		if (!index)
+			break;
+	}
+	return 0;
 }
 
 unsigned int count_traced(const struct snapshot *snapshot, uint64_t totals[TRACE_KINDS])
@@ -142,13 +166,10 @@ static void report_object(Dwfl *dwfl, int fd, const struct process *process, uin
 	site_list sites = { 0 };
 	int64_t credit = 0;
 	struct site site;
-	uint32_t index = 0;
 
-	read_at(fd, &index, sizeof(index),
-		offsetof(struct trace_file, latest) + at / 32 * sizeof(index));
-	for (; index && sites.count < MAX_SITES; index = site.raw.next) {
-		if (!read_at(fd, &site.raw, sizeof(site.raw),
-			     offsetof(struct trace_file, sites) + index * sizeof(site.raw)))
+	for (uint32_t index = latest_site(fd, at); index && sites.count < MAX_SITES;
+	     index = site.raw.next) {
+		if (!read_cell(fd, index, &site.raw, sizeof(site.raw)))
 			break;
 		resolve(dwfl, &site);
 		*APPEND(sites) = site;
