@@ -96,7 +96,7 @@ static void publish_wide_chain(sharc_heap *heap, size_t count)
 	child_join(&child);
 }
 
-static void *walk_wide_chain(void *first)
+static void walk_wide_chain(void *first)
 {
 	sharc_strong *link = sharc_retain(first), *next;
 	char name[32];
@@ -110,7 +110,6 @@ static void *walk_wide_chain(void *first)
 		sharc_release(link);
 		link = next;
 	}
-	return NULL;
 }
 
 TEST(space_tables_are_mapped_as_they_are_needed, .once = true, .options.max_bytes = 64 * MiB)
@@ -139,16 +138,27 @@ TEST(space_tables_are_mapped_as_they_are_needed, .once = true, .options.max_byte
 	sharc_release(chain);
 }
 
+static pthread_barrier_t forks_done;
+
+/* In a child, ThreadSanitizer would take a thread that had ended for a leak. */
+static void *walk_and_wait(void *chain)
+{
+	walk_wide_chain(chain);
+	pthread_barrier_wait(&forks_done);
+	return NULL;
+}
+
 TEST(thread_maps_the_tables_while_another_forks, .once = true, .options.max_bytes = 64 * MiB)
 {
 	pthread_t walkers[2];
 	struct child child;
 	void *chain;
 
+	pthread_barrier_init(&forks_done, NULL, 1 + ARRAY_SIZE(walkers));
 	publish_wide_chain(heap, 80);
 	chain = must(sharc_lookup(heap, "chain"));
 	for (size_t i = 0; i < ARRAY_SIZE(walkers); i++)
-		assert_int_equal(pthread_create(&walkers[i], NULL, walk_wide_chain, chain), 0);
+		assert_int_equal(pthread_create(&walkers[i], NULL, walk_and_wait, chain), 0);
 	for (int i = 0; i < 4; i++) {
 		if (in_child(&child)) {
 			walk_wide_chain(chain);
@@ -156,6 +166,7 @@ TEST(thread_maps_the_tables_while_another_forks, .once = true, .options.max_byte
 		}
 		child_join(&child);
 	}
+	pthread_barrier_wait(&forks_done);
 	for (size_t i = 0; i < ARRAY_SIZE(walkers); i++)
 		assert_int_equal(pthread_join(walkers[i], NULL), 0);
 	assert_ok(sharc_publish(heap, "chain", NULL, 0));
