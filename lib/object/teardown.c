@@ -141,7 +141,9 @@ static bool destroy_fields(struct seat *seat, char *object, u64 isa)
 /* After a call to the program: whether the seat is gone, by a close or in a forked child. */
 static __attribute__((nonnull)) bool is_gone(const sharc_heap *heap, const void *object, u64 serial)
 {
-	return heap_of(object) != heap || heap->serial != serial;
+	const sharc_heap *now = heap_of(object);
+
+	return !now || now != heap || now->serial != serial;
 }
 
 enum outcome {

@@ -146,12 +146,12 @@ static int visit_nothing(const struct sharc_heap_info *info, void *context)
 	return 0;
 }
 
-static void *call_while_cancelled(void *returned)
+/* AddressSanitizer does not clean up the frames that a cancellation unwinds. */
+static __attribute__((noinline)) void call_the_others(void)
 {
 	int out = memfd_create("dump", MFD_CLOEXEC), invitation;
 	sharc_heap *other;
 
-	pthread_cancel(pthread_self());
 	assert_ok(sharc_open(NULL, 0, NULL, &other));
 	sharc_release(must(sharc_alloc(other, MiB, 0)));
 	assert_ok(sharc_sync(other));
@@ -164,6 +164,12 @@ static void *call_while_cancelled(void *returned)
 	invitation = sharc_invite(other);
 	assert_in_range(invitation, 0, INT_MAX);
 	sharc_close(other);
+}
+
+static void *call_while_cancelled(void *returned)
+{
+	pthread_cancel(pthread_self());
+	call_the_others();
 	*(bool *)returned = true;
 	pthread_testcancel();
 	return NULL;

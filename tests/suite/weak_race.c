@@ -31,7 +31,7 @@ static void trap(void *address, void (*action)(void))
 {
 	trapped = address;
 	on_trap = action;
-	signal(SIGSEGV, handle_fault);
+	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = handle_fault }, NULL);
 	protect(address, PROT_NONE);
 }
 
