@@ -34,7 +34,7 @@ setup(
         sorted(set(glob("lib/*/*.c")) - set(glob("lib/arc/*.c"))),
         include_dirs=INCLUDES,
         depends=glob("lib/**/*.h", recursive=True) + glob("kmod/*/*.[ch]"),
-        define_macros=[("KEEPER_PATH", '""')],
+        define_macros=[("KEEPER_PATH", '""'), ("SHARC_NO_INLINE", None)],
         libraries=["uring", "m"],
         extra_compile_args=FLAGS + X86_FLAGS,
         extra_link_args=["-Wl,-Bsymbolic,-z,nodelete"],

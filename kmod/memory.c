@@ -140,6 +140,11 @@ u64 host_next_data(struct host_file *file, u64 offset)
 	return data < 0 ? U64_MAX : data;
 }
 
+u64 host_file_bytes(struct host_file *file)
+{
+	return (u64)READ_ONCE(file_inode(file->file)->i_blocks) * 512;
+}
+
 int host_punch(struct host_file *file, u64 offset, u64 size)
 {
 	return vfs_fallocate(file->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size);

@@ -10,7 +10,7 @@ LIB_LIBS := -luring -lm
 # With -fexceptions, cleanups also run when a thread is cancelled.
 LIB_FLAGS := -fexceptions -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-plt \
 	-falign-functions=64 -ftls-model=initial-exec \
-	-DKEEPER_PATH='"$(LIBDIR)/sharc/sharc-keeper"'
+	-DSHARC_NO_INLINE -DKEEPER_PATH='"$(LIBDIR)/sharc/sharc-keeper"'
 # Queues commit with a CAS of 16 bytes, and prefetch for writing.
 LIB_FLAGS += $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-mcx16 -mprfchw)
 ARCHIVE := $(O)/lib/libsharc.a

@@ -110,9 +110,7 @@ static void set_pause(struct heap *heap, bool pause)
 	struct client *client;
 
 	for_each_client(heap, client)
-		word_change(heap,
-			    word_at(heap, client->ledger, offsetof(struct sharc_ledger, pause)),
-			    SHARC_PAUSE_HOST, pause ? SHARC_PAUSE_HOST : 0);
+		ledger_pause(client, SHARC_PAUSE_HOST, pause ? SHARC_PAUSE_HOST : 0);
 }
 
 static void mark_unsettled(struct check *check)
@@ -143,12 +141,14 @@ static void mark_listed(struct check *check, const u64 *objects, size_t count)
 
 static void tally_entry(struct check *check, struct client *client, const struct entry *entry)
 {
-	bool note = entry->bits & SHARC_ENTRY_NOTE;
+	bool note = !sharc_entry_paid(entry->bits);
 	struct object object;
 
-	if (!object_read(check->heap, entry->object, &object))
-		fault(check, entry->start + entry->index * 32ULL,
-		      "process %u holds something that is not an object", client->id);
+	if (entry_is_page(entry))
+		return;
+	if (!object_read(check->heap, entry->at, &object))
+		fault(check, entry->at, "process %u holds something that is not an object",
+		      client->id);
 	else if (*tally_of(check, object.at) & TALLY_UNSETTLED)
 		return;
 	else if ((note || !(object.isa & SHARC_ISA_SHARED)) &&
@@ -164,11 +164,11 @@ static void tally_entry(struct check *check, struct client *client, const struct
 static void tally_ledger(struct check *check, struct client *client)
 {
 	struct entry entry;
-	u64 unit;
+	struct batch batch = {};
 
 	mark_listed(check, client->adopted, client->n_adopted);
-	for (unit = 0; !client->reaping && ledger_next_unit(client, &unit); unit++)
-		for_each_entry(check->heap, unit, &entry)
+	while (!client->reaping && ledger_next_batch(client, &batch))
+		for_each_entry(check->heap, &batch, &entry)
 			tally_entry(check, client, &entry);
 }
 
@@ -311,6 +311,7 @@ static void check_paused(struct check *check)
 	/* After that: whatever a thread has not posted yet is still in its busy record. */
 	ring_drain_all(heap);
 	mark_listed(check, heap->dying.items, heap->dying.count);
+	mark_listed(check, heap->guarded.items, heap->guarded.count);
 	for_each_due_class(heap, info)
 		mark_listed(check, info->due.objects.items + info->due.first,
 			    info->due.objects.count - info->due.first);

@@ -7,8 +7,9 @@
 #include "util.h"
 #include "vec.h"
 
-#define LAYOUT_FLAGS \
-	(SHARC_LAYOUT_TAIL | SHARC_LAYOUT_RAW | SHARC_LAYOUT_NO_ASSOC | SHARC_LAYOUT_INTERNAL)
+#define LAYOUT_FLAGS                                                                            \
+	(SHARC_LAYOUT_TAIL | SHARC_LAYOUT_RAW | SHARC_LAYOUT_NO_ASSOC | SHARC_LAYOUT_INTERNAL | \
+	 SHARC_LAYOUT_READ_MOSTLY)
 
 static size_t info_size(u32 n_fields)
 {

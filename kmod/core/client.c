@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Attaching a process to a heap, by open or by fork. */
-#include "class.h"
+/* Attaching a process to a heap, and what follows its end. */
 #include "client.h"
 #include "count.h"
 #include "dying.h"
@@ -53,10 +52,13 @@ int client_attach(struct heap *heap, struct client *client)
 	client->next = heap->clients;
 	heap->clients = client;
 	heap->n_clients++;
+	ledger_pause(client, 0, unit_start(heap->extent));
+	ledger_divert(client, heap->diverted);
+	windows_close(heap);
 	return 0;
 }
 
-static void client_unlink(struct client *client)
+void client_unlink(struct client *client)
 {
 	struct heap *heap = client->heap;
 	struct client **link = &heap->clients;
@@ -134,73 +136,4 @@ void client_died(struct client *client)
 
 	shared_store(&client->dead, 1);
 	shared_store(&heap->deaths, 1);
-}
-
-/* Takes back what the entries in heap->scratch before @end paid for. */
-static void unpay_unit(struct heap *heap, u64 unit, u32 end)
-{
-	struct entry entry;
-
-	for_each_entry(heap, unit, &entry)
-		if (entry.index < end && entry.object)
-			count_lower(heap, entry.object, sharc_entry_paid(entry.bits));
-}
-
-/* Turns the parent's entries in heap->scratch into the child's.  All or nothing. */
-static int copy_unit(struct client *child, u64 unit)
-{
-	struct heap *heap = child->heap;
-	u32 first = UNIT_ENTRIES, end = 0;
-	u64 *entries = heap->scratch;
-	struct entry entry;
-	int error = 0;
-
-	for_each_entry(heap, unit, &entry) {
-		u32 held = sharc_entry_held(entry.bits);
-
-		if (!held)
-			continue;
-		error = count_raise(heap, entry.object, held);
-		if (error)
-			break;
-		/* What lies between has the parent's tags and notes. */
-		while (end < entry.index)
-			entries[end++] = 0;
-		entries[end++] = held * SHARC_ENTRY_PAID_ONE;
-		first = min_t(u32, first, entry.index);
-	}
-	if (!error && end)
-		error = host_write(child->ledger, SHARC_ENTRY_OF(unit_start(unit) + first * 32ULL),
-				   entries + first, (end - first) * sizeof(u64));
-	if (error)
-		unpay_unit(heap, unit, end);
-	return error;
-}
-
-/* The parent holds its threads outside the gate, so its ledger stands still. */
-int client_fork(struct client *parent, struct client *child)
-{
-	struct heap *heap = parent->heap;
-	u64 unit, failed;
-	int error;
-
-	if (shared_load(&parent->dead))
-		return -ESTALE;
-	error = client_attach(heap, child);
-	if (error)
-		return error;
-	for (unit = 0; !error && ledger_next_unit(parent, &unit); unit += !error)
-		error = copy_unit(child, unit);
-	if (error) {
-		for (failed = unit, unit = 0; ledger_next_unit(child, &unit) && unit < failed;
-		     unit++)
-			unpay_unit(heap, unit, UNIT_ENTRIES);
-		client_unlink(child);
-		return error;
-	}
-	memcpy(child->finalizers, parent->finalizers, sizeof(child->finalizers));
-	child->finalizes = parent->finalizes;
-	class_count_finalizers(heap, child, 1);
-	windows_close(heap);
-	return 0;
 }

@@ -6,6 +6,7 @@
 #include "due.h"
 #include "dump.h"
 #include "grant.h"
+#include "ledger.h"
 #include "log.h"
 #include "name.h"
 #include "reap.h"
@@ -43,7 +44,8 @@ static const struct command commands[SHARC_OPS] = {
 	[SHARC_OP_NOTIFY] = { "notify", .roles = ROLE_CLIENT },
 
 	[SHARC_OP_DROP] = { "drop", ROLE_CLIENT, .run = op_drop },
-	[SHARC_OP_FLUSH] = { "flush", ROLE_CLIENT, op_flush, .traits = COMMAND_THREAD },
+	[SHARC_OP_FLUSH] = { "flush", ROLE_CLIENT, op_flush, COMMAND_THREAD,
+			     .flags = SHARC_FLUSH_LATER },
 	[SHARC_OP_SYNC] = { "sync", ROLE_CLIENT, .run = op_sync },
 	[SHARC_OP_WAIT] = { "wait", ROLE_CLIENT, .run = op_wait },
 	[SHARC_OP_ADOPT] = { "adopt", ROLE_CLIENT, op_adopt, COMMAND_OUT,
@@ -81,6 +83,7 @@ static const struct command commands[SHARC_OPS] = {
 	[SHARC_OP_NOTICES] = { "notices", ROLE_CLIENT, op_notices, COMMAND_OUT, PAYLOAD(8, 4096) },
 	[SHARC_OP_REPORT] = { "report", ROLE_CLIENT, op_report, COMMAND_IN, PAYLOAD_NAME },
 
+	[SHARC_OP_DIVERT] = { "divert", ROLES_OPEN, .run = op_divert },
 	[SHARC_OP_STATS] = { "stats", ROLES_OPEN, op_stats, COMMAND_OUT,
 			     PAYLOAD_OF(struct sharc_counters) },
 	[SHARC_OP_CHECK] = { "check", ROLES_OPEN, op_check, COMMAND_OUT, PAYLOAD(64, 4096) },
@@ -104,8 +107,6 @@ int command_check(const struct command *command, const struct sharc_cmd *cmd)
 	if (command == &commands[SHARC_OP_OPEN] && cmd->value != SHARC_ABI)
 		return -EPROTO;
 	if (cmd->reserved || cmd->flags & ~command->flags)
-		return -EINVAL;
-	if (command->traits & COMMAND_THREAD && (!cmd->thread || cmd->thread > SHARC_MAX_THREADS))
 		return -EINVAL;
 	if (cmd->size > command->max_size)
 		return -E2BIG;
@@ -134,6 +135,8 @@ int command_run(const struct command *command, struct core_request *request)
 
 	assert_held(heap,
 		    command->traits & COMMAND_SHARED ? HOST_LOCK_HEAP_SHARED : HOST_LOCK_HEAP);
+	if (command->traits & COMMAND_THREAD && !record_may_exist(heap, request->cmd->thread))
+		return -EINVAL;
 	/* Inspection is not counted, whoever asks. */
 	if (command->roles == ROLE_CLIENT) {
 		/* It may have ended while it waited for the lock. */

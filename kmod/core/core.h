@@ -8,8 +8,8 @@
  *   support    text line vec table map damage window
  *   reading    space object ledger binding class
  *   telling    watch log
- *   changing   dying count weak page span due trim client ring
- *   deferred   teardown recount reap settle
+ *   changing   dying count weak page span due trim client fork ring
+ *   deferred   guard teardown recount reap settle
  *   commands   grant name stats check scan dump heap command
  *
  * Teardown is recursive, since freeing an object lowers other counts.  That
@@ -83,6 +83,17 @@ struct log {
 	u64 unread; /* nobody has fetched an event from this serial on */
 };
 
+/* Where a walk over a ledger's entries stands.  See ledger_next_batch(). */
+struct batch {
+	u64 base;
+	u64 table;
+	u64 offset; /* in the ledger, of the first entry in heap->scratch */
+	u64 reads;
+	u64 reads_paid;
+	u32 thread;
+	u32 count;
+};
+
 /* A process's attachment to one heap. */
 struct client {
 	struct heap *heap;
@@ -102,7 +113,8 @@ struct client {
 	struct watch *watches;
 	struct watch *fired;
 
-	u64 refunded; /* the ledger is spent below this unit */
+	struct batch refunded; /* the last that was */
+	bool is_refunded;
 	u32 n_adopted;
 	u64 adopted[ADOPT_BATCH]; /* handed over for finalizing, and perhaps not yet noted */
 	bool finalizes; /* a bit below is set */
@@ -134,11 +146,14 @@ struct heap {
 	struct window windows[WINDOWS];
 	u64 windows_used;
 	u64 blank; /* stands in for a word that has no memory */
-	u64 *scratch; /* one unit's ledger entries, or a bit for each class */
+	u64 *scratch; /* a batch of ledger entries, or a bit for each class */
 
 	struct client *clients;
 	u32 n_clients;
 	u32 n_reaping;
+	bool diverted;
+	u64 drain_at; /* with the next: see SHARC_FLUSH_LATER */
+	u64 drain_until;
 	u64 client_ids[(SHARC_MAX_CLIENTS + 64) / 64];
 	u64 resting_ids[(SHARC_MAX_CLIENTS + 64) / 64]; /* see SHARC_GENERATION_BITS */
 
@@ -152,6 +167,7 @@ struct heap {
 	u64 *used; /* a bit for each unit */
 	u32 lowest_free;
 	u32 used_end;
+	u32 extent; /* the units that clients have been told to open */
 	u32 committed;
 	u32 pages;
 	u32 freed_page; /* has @freed_blocks that its hint does not count yet */
@@ -169,6 +185,10 @@ struct heap {
 
 	struct vec dying; /* to be torn down */
 	struct vec clearing; /* torn down, but weak references may still name them */
+	struct vec guarded; /* a cursor may be on them; see guard.c */
+	size_t stood_on; /* so many at its start had one at the last look */
+	u64 guard_at;
+	u32 guard_backoff;
 	struct class_info *due; /* the classes with objects that wait for their finalizers */
 	bool newly_due; /* the clients have not been told yet */
 	bool has_skipped; /* a finalizer that some client had */

@@ -22,6 +22,7 @@ struct change {
 	} kind;
 	s64 delta;
 	u64 set; /* isa bits to set */
+	u64 clear;
 	u64 need; /* isa bits without which the object is refused */
 	const struct client *client; /* who asked, if anybody did */
 	u32 owner; /* who tears it down if the count reaches zero */
@@ -92,7 +93,8 @@ static int count_change(struct heap *heap, u64 object, u64 *word, const struct c
 				break;
 		}
 
-		new = (isa & ~(SHARC_ISA_RC_MASK | SHARC_ISA_HAS_SIDE)) | change->set;
+		new = (isa & ~(SHARC_ISA_RC_MASK | SHARC_ISA_HAS_SIDE | change->clear)) |
+		      change->set;
 		new |= (total - side) << heap->rc_shift | (side ? SHARC_ISA_HAS_SIDE : 0);
 		if (shared_cas(word, &isa,
 			       total ? new : sharc_isa_with_owner(new, change->owner))) {
@@ -127,6 +129,14 @@ int count_raise(struct heap *heap, u64 at, u64 amount)
 		return -ESTALE;
 	return count_change(heap, at, arena_at(heap, SHARC_ISA_OF(at)),
 			    &(struct change){ .delta = amount, .set = SHARC_ISA_SHARED });
+}
+
+int count_raise_unguarded(struct heap *heap, u64 at)
+{
+	return count_change(heap, at, arena_at(heap, SHARC_ISA_OF(at)),
+			    &(struct change){ .delta = 1,
+					      .clear = SHARC_ISA_GUARDED,
+					      .need = SHARC_ISA_SHARED });
 }
 
 bool count_lower_any(struct heap *heap, u64 object, u64 *word, u64 amount)
@@ -203,12 +213,15 @@ int op_count(struct core_request *request)
 	struct heap *heap = request->heap;
 	struct client *client;
 	struct object object;
+	struct sharc_holding holding;
 	u64 spares = 0;
 
 	if (!object_read(heap, request->cmd->object, &object) || !sharc_isa_valid(object.isa))
 		return -ESTALE;
-	for_each_client(heap, client)
-		spares += sharc_entry_spares(ledger_entry(client, object.at));
+	for_each_client(heap, client) {
+		ledger_holding(client, object.at, &holding);
+		spares += holding.spares;
+	}
 	request->cmd->result =
 		sharc_count_less_spares(count_total(heap, object.at, object.isa), spares);
 	return 0;

@@ -8,6 +8,8 @@
 u64 count_total(struct heap *heap, u64 object, u64 isa);
 /* Adds to a live object's count and marks it shared.  -ESTALE or -ENOMEM change nothing. */
 int count_raise(struct heap *heap, u64 object, u64 amount);
+/* Adds one to a shared block, and clears SHARC_ISA_GUARDED in the same step. */
+int count_raise_unguarded(struct heap *heap, u64 object);
 /* At zero the host tears the object down. */
 void count_lower(struct heap *heap, u64 object, u64 amount);
 /* For a block whose isa is at @word.  True if it is now dying, and the caller's to tear down. */

@@ -12,7 +12,7 @@
 #include "window.h"
 
 #define GIB (1ULL << 30)
-#define SCRATCH_SIZE (UNIT_ENTRIES * sizeof(u64))
+#define SCRATCH_SIZE (BATCH_ENTRIES * sizeof(u64))
 
 int heap_check_open(const struct sharc_cmd *cmd, const struct sharc_open *open)
 {
@@ -68,7 +68,7 @@ static void heap_configure(struct heap *heap, const struct sharc_open *open, u32
 	config->stripes = open->stripes ?: SHARC_MAX_STRIPES;
 	config->max_bytes = max;
 	config->arena_size = sharc_arena_size(max);
-	config->ledger_size = SHARC_ENTRY_OF(config->arena_size);
+	config->ledger_size = file_size(2 * config->arena_size + 4 * GIB, SHARC_LEDGER_LEAST);
 
 	heap->page_size = host_page_size();
 	heap->rc_shift = 64 - config->rc_bits;
@@ -120,6 +120,7 @@ void heap_destroy(struct heap *heap)
 	bindings_exit(heap);
 	vec_free(heap, &heap->dying);
 	vec_free(heap, &heap->clearing);
+	vec_free(heap, &heap->guarded);
 	if (heap->arena)
 		host_file_destroy(heap->arena);
 	heap->arena = NULL;

@@ -25,6 +25,8 @@ int host_read(struct host_file *file, u64 offset, void *data, size_t size);
 int host_write(struct host_file *file, u64 offset, const void *data, size_t size);
 /* The first offset from @offset on that may be outside a hole, or U64_MAX. */
 u64 host_next_data(struct host_file *file, u64 offset);
+/* The memory that the file has, in swap too. */
+u64 host_file_bytes(struct host_file *file);
 /* Backs a range with memory, so that touching it cannot raise SIGBUS. */
 int host_commit(struct host_file *file, u64 offset, u64 size);
 /* Makes a range read as zero, and frees its memory. */

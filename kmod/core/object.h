@@ -23,6 +23,13 @@ bool field_is_weak(struct heap *heap, u64 field);
 /* Sets isa bits of a live object, or gives -ESTALE. */
 int object_mark(struct heap *heap, u64 at, u64 bits);
 
+/* object_locate() for a page, without the description. */
+static inline bool page_has_block(const struct heap *heap, const struct sharc_unit *page, u64 at)
+{
+	return at == sharc_container(page, SHARC_AUX_OF(at), heap->page_size) &&
+	       SHARC_AUX_OF(at) % SHARC_UNIT_SIZE + page->size <= SHARC_UNIT_SIZE;
+}
+
 /* As object_next() from @at, which need not be a block any more. */
 bool object_after(struct heap *heap, u64 at, struct object *object);
 

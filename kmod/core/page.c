@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Pages of small blocks.  Clients allocate from them; the host makes them and mends their hints. */
+#include "ledger.h"
 #include "page.h"
 #include "space.h"
 #include "window.h"
@@ -108,6 +109,7 @@ s64 pages_make(struct heap *heap, u32 key, u32 count)
 
 	if (first < 0)
 		return first;
+	ledger_announce_extent(heap);
 	error = host_commit(heap->arena, unit_start(first), unit_start(count));
 	while (!error && heap->hints_end <= sharc_group_of(first + count - 1)) {
 		error = host_commit(heap->arena, heap->hints_end, SHARC_GROUP_BYTES);

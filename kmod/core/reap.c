@@ -24,27 +24,28 @@
 
 #define RETRY_MS 100
 
-static void refund_unit(struct client *client, u64 unit, s64 *budget)
+static void refund_batch(struct client *client, s64 *budget)
 {
 	struct heap *heap = client->heap;
-	const struct sharc_unit *page = unit_at(heap, unit);
 	u64 objects = 0, references = 0, steps = 32;
 	struct entry entry;
 
-	/* A thread gives its ledger memory for each page that it claims. */
-	if (page && page->kind == SHARC_UNIT_PAGE &&
-	    sharc_hint_owner(arena_load(heap, sharc_hint_of(unit))) == client->id)
-		page_mend(heap, unit, client->id);
-	for_each_entry(heap, unit, &entry) {
-		u32 paid = sharc_entry_paid(entry.bits);
+	for_each_entry(heap, &client->refunded, &entry) {
+		u64 paid = sharc_entry_paid(entry.bits);
 
-		if (unlikely(!entry.object))
+		if (unlikely(entry_is_page(&entry))) {
+			page_count_freed(heap);
+			page_mend(heap, min_t(u64, entry.at >> SHARC_UNIT_SHIFT, heap->units),
+				  client->id);
+			steps += 256;
+		} else if (unlikely(!entry.is_block)) {
 			heap_damage(heap, "a ledger names something that is not an object");
-		else if (unlikely(!paid))
-			client_take_over(client, entry.object, false);
-		else if (count_lower_block(heap, entry.object, paid))
-			teardown_in_unit(heap, entry.object, page);
-		objects += !!paid;
+		} else if (unlikely(!paid)) {
+			client_take_over(client, entry.at, false);
+		} else if (count_lower_block(heap, entry.at, paid)) {
+			teardown_in_unit(heap, entry.at, entry.unit);
+		}
+		objects += paid && !(entry.bits & SHARC_ENTRY_KIND);
 		references += sharc_entry_held(entry.bits);
 		steps++;
 	}
@@ -56,14 +57,13 @@ static void refund_unit(struct client *client, u64 unit, s64 *budget)
 
 static bool refund(struct client *client, s64 *budget)
 {
-	for (; ledger_next_unit(client, &client->refunded); client->refunded++) {
-		if (*budget <= 0)
-			return false;
-		refund_unit(client, client->refunded, budget);
+	while (!client->is_refunded && *budget > 0) {
+		if (ledger_next_batch(client, &client->refunded))
+			refund_batch(client, budget);
+		else
+			client->is_refunded = true;
 	}
-	/* The heap may grow before a later step, but not with anything of this client's. */
-	client->refunded = client->heap->units;
-	return true;
+	return client->is_refunded;
 }
 
 /* After the refund, so that nothing is freed while an entry pays for it.  May be repeated. */
@@ -139,14 +139,14 @@ int op_drop(struct core_request *request)
 	struct client *client = request->client;
 	struct heap *heap = request->heap;
 	s64 budget = 1LL << 62;
+	u32 thread;
 
 	ring_drain_client(client);
 	refund(client, &budget);
-	if (host_punch(client->ledger, SHARC_LEDGER_ENTRIES,
-		       heap->config.ledger_size - SHARC_LEDGER_ENTRIES))
-		heap_damage(heap, "the host cannot empty a ledger");
-	else
-		client->refunded = 0;
+	for_each_thread_record(client, thread)
+		ledger_store(client, RECORD_WORD(thread, table), 0);
+	client->refunded = (struct batch){};
+	client->is_refunded = false;
 	host_schedule(heap, 0);
 	return 0;
 }

@@ -66,13 +66,17 @@ int recount_suspect(struct heap *heap, u64 object)
 
 static bool still_blocked(struct heap *heap, const struct suspect *suspect)
 {
-	u64 busy = RECORD_WORD(suspect->thread, busy);
+	u64 busy = RECORD_WORD(suspect->thread, mark);
 	struct client *client;
+	u32 i;
 
-	for_each_client(heap, client)
-		if (client->id == suspect->client && !client->reaping)
-			return ledger_load(client, busy) == suspect->object ||
-			       ledger_load(client, busy + sizeof(u64)) == suspect->object;
+	for_each_client(heap, client) {
+		if (client->id != suspect->client || client->reaping)
+			continue;
+		for (i = 0; i < BUSY_WORDS; i++)
+			if (ledger_load(client, busy + i * sizeof(u64)) == suspect->object)
+				return true;
+	}
 	return false;
 }
 
@@ -203,6 +207,7 @@ static void found_reference(struct heap *heap, u64 object)
 static void count_references(struct heap *heap)
 {
 	struct suspect *suspect;
+	struct sharc_holding holding;
 	struct binding *binding;
 	struct client *client;
 	struct object object;
@@ -213,9 +218,11 @@ static void count_references(struct heap *heap)
 		suspect->references = 0;
 		if (suspect->state != READY)
 			continue;
-		for_each_client(heap, client)
-			suspect->references +=
-				sharc_entry_paid(ledger_entry(client, suspect->object));
+		for_each_client(heap, client) {
+			if (!ledger_holding(client, suspect->object, &holding))
+				suspect->state = FROZEN;
+			suspect->references += holding.paid;
+		}
 	}
 	if (!any_surplus(heap))
 		return;

@@ -19,7 +19,7 @@
 #include "window.h"
 
 /* The most that one step below writes. */
-#define STEP_MAX (UNIT_ENTRIES * (sizeof(struct sharc_item) + 2 * sizeof(u64)))
+#define STEP_MAX (BATCH_ENTRIES * (sizeof(struct sharc_item) + 3 * sizeof(u64)))
 #define STEP_FIELDS 1024
 #define STEPS 65536 /* per hold of the heap lock */
 
@@ -116,24 +116,32 @@ static bool scan_object(struct scan *scan)
 	return true;
 }
 
-/* The major cursor is the last client that is done; the minor one a unit of the next. */
+/*
+ * The major cursor has the last client that is done in its low half, and a record of the
+ * next in its high half.  The minor one is how much of that record's table is done.
+ */
 static bool scan_ledger(struct scan *scan)
 {
-	struct client *client = client_after(scan->heap, scan->cursor.major);
+	struct scan_cursor *cursor = &scan->cursor;
+	struct client *client = client_after(scan->heap, (u32)cursor->major);
 	struct heap *heap = scan->heap;
 	struct entry entry;
+	struct batch batch;
 
 	if (!client)
 		return false;
-	if (client->reaping || !ledger_next_unit(client, &scan->cursor.minor)) {
-		scan->cursor.major = client->id;
-		scan->cursor.minor = 0;
+	batch = ledger_batch_at(client, cursor->major >> 32, cursor->minor);
+	if (client->reaping || !ledger_next_batch(client, &batch)) {
+		cursor->major = client->id;
+		cursor->minor = 0;
 		return true;
 	}
-	for_each_entry(heap, scan->cursor.minor, &entry)
-		if (sharc_entry_paid(entry.bits) && entry.object)
-			EMIT(scan, SHARC_ITEM_HOLD, client->id, NULL, entry.object, entry.bits);
-	scan->cursor.minor++;
+	for_each_entry(heap, &batch, &entry)
+		if (sharc_entry_paid(entry.bits) && entry.is_block)
+			EMIT(scan, SHARC_ITEM_HOLD, client->id, NULL, entry.at,
+			     sharc_entry_paid(entry.bits), sharc_entry_held(entry.bits));
+	cursor->major = (u64)batch.thread << 32 | (u32)cursor->major;
+	cursor->minor = ledger_batch_done(&batch);
 	return true;
 }
 
@@ -176,12 +184,14 @@ static u64 add_holders(struct heap *heap, struct sharc_summary *summary)
 	u64 spares = 0;
 
 	for_each_client(heap, client) {
-		u64 entry = ledger_entry(client, summary->object);
-		u32 held = sharc_entry_held(entry);
+		struct sharc_holding holding;
+		u32 held;
 
+		ledger_holding(client, summary->object, &holding);
+		held = min_t(u64, holding.paid - holding.spares, (u32)-1);
 		if (!held)
 			continue;
-		spares += sharc_entry_spares(entry);
+		spares += holding.spares;
 		if (summary->holders < SHARC_LISTED) {
 			summary->listed[summary->holders].pid = host_identify(client, comm);
 			summary->listed[summary->holders].references = held;

@@ -23,8 +23,8 @@ int heap_settle(struct heap *heap)
 	/* Its own budget, so that a long refund cannot pile up work for it. */
 	budget = 2 * STEP_BUDGET;
 	torn_down = teardown_step(heap, &budget);
-	if (heap->dying.count || heap->lost_dying)
-		host_schedule(heap, heap->dying.count ? 0 : 100);
+	if (!torn_down || budget <= 0)
+		host_schedule(heap, heap->lost_dying && !heap->dying.count ? 100 : 0);
 	trim_tick(heap);
 	watch_tick(heap);
 	log_tick(heap);
@@ -40,15 +40,45 @@ int heap_catch_up(struct heap *heap)
 	return heap_settle(heap);
 }
 
+/* For threads that leave posts in their rings and may never fill a batch. */
+static void drain_if_asked(struct heap *heap)
+{
+	u64 now;
+
+	if (!heap->drain_at)
+		return;
+	now = host_now();
+	if (now >= heap->drain_at) {
+		ring_drain_all(heap);
+		heap->drain_at = now > heap->drain_until ? 0 : now + SHARC_FLUSH_LATER_MS;
+	}
+	if (heap->drain_at)
+		host_schedule(heap, heap->drain_at - now);
+}
+
+static void drain_later(struct heap *heap)
+{
+	heap->drain_until = host_now() + SHARC_FLUSH_LATER_MS;
+	if (heap->drain_at)
+		return;
+	heap->drain_at = heap->drain_until + 1;
+	host_schedule(heap, SHARC_FLUSH_LATER_MS + 1);
+}
+
 void heap_work(struct heap *heap)
 {
 	assert_held(heap, HOST_LOCK_HEAP);
+	drain_if_asked(heap);
 	heap_settle(heap);
 	windows_close(heap);
 }
 
 int op_flush(struct core_request *request)
 {
+	if (request->cmd->flags & SHARC_FLUSH_LATER) {
+		drain_later(request->heap);
+		return 0;
+	}
 	ring_drain(request->client, request->cmd->thread);
 	/* Whatever is left has been scheduled. */
 	heap_settle(request->heap);
@@ -61,6 +91,7 @@ int op_sync(struct core_request *request)
 
 	request->cmd->result = 0;
 	heap->recount_at = 0;
+	heap->guard_at = 0;
 	if (heap_catch_up(heap))
 		return shared_load(&heap->damage) ? -EUCLEAN : -EINPROGRESS;
 	trim_all(heap);

@@ -25,7 +25,7 @@ u32 unit_next(struct heap *heap, u64 index)
 	return index < heap->used_end ? index : 0;
 }
 
-/* First fit, which keeps a heap compact and its ledgers small. */
+/* First fit, which keeps a heap compact. */
 static s64 find_run(struct heap *heap, u32 count)
 {
 	u64 first, end;
@@ -69,18 +69,12 @@ s64 space_take(struct heap *heap, u32 count, u32 described)
 void space_give(struct heap *heap, u32 first, u32 count)
 {
 	u64 start = unit_start(first), size = unit_start(count);
-	struct client *client;
 	u32 i;
 
 	core_assert(first >= heap->first_unit && count <= heap->committed);
 	windows_close(heap);
 	if (host_punch(heap->arena, start, size))
 		heap_damage(heap, "the host cannot free part of it");
-	/* These entries are all unpaid; only their memory is at stake. */
-	for_each_client(heap, client) {
-		host_punch(client->ledger, SHARC_ENTRY_OF(start), size / 4);
-		host_yield();
-	}
 	for (i = 0; i < count; i++) {
 		core_assert(bit_get(heap->used, first + i));
 		bit_clear(heap->used, first + i);

@@ -4,6 +4,7 @@
  * the rest takes memory as it is touched.
  */
 #include "damage.h"
+#include "ledger.h"
 #include "space.h"
 #include "span.h"
 #include "util.h"
@@ -41,6 +42,7 @@ s64 span_make(struct heap *heap, u32 layout, u32 count)
 
 	if (first < 0)
 		return first;
+	ledger_announce_extent(heap);
 	error = host_commit(heap->arena, unit_start(first), heap->page_size);
 	if (error) {
 		space_give(heap, first, count);

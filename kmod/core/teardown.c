@@ -9,6 +9,7 @@
 #include "count.h"
 #include "due.h"
 #include "dying.h"
+#include "guard.h"
 #include "log.h"
 #include "object.h"
 #include "page.h"
@@ -90,6 +91,10 @@ static bool destroy(struct heap *heap, const struct object *object, bool skip, s
 {
 	size_t queued = heap->dying.count;
 
+	if (sharc_isa_guarded(object->isa)) {
+		guard_add(heap, object->at);
+		return false;
+	}
 	if (sharc_needs_finalizer(object->isa, layout_of(heap, object->isa))) {
 		if (!skip) {
 			if (due_add(heap, object))
@@ -154,6 +159,8 @@ static void search_arena(struct heap *heap, s64 *budget)
 	clear_all(heap);
 	heap->lost_dying = false;
 	heap->dying.count = 0;
+	heap->guarded.count = 0;
+	heap->stood_on = 0;
 	due_forget(heap);
 	for_each_object(heap, &object)
 		if (dying_with(object.isa, SHARC_OWNER_HOST))
@@ -167,9 +174,13 @@ bool teardown_step(struct heap *heap, s64 *budget)
 
 	if (heap->lost_dying)
 		search_arena(heap, budget);
-	while (heap->dying.count && *budget > 0)
-		tear_down(heap, heap->dying.items[--heap->dying.count], budget);
-	done = !heap->dying.count && !heap->lost_dying;
+	do {
+		while (heap->dying.count && *budget > 0)
+			tear_down(heap, heap->dying.items[--heap->dying.count], budget);
+		if (*budget > 0)
+			guard_step(heap, budget);
+	} while (heap->dying.count && *budget > 0);
+	done = !heap->dying.count && !heap->lost_dying && !guard_has_new(heap);
 	clear_all(heap);
 	page_count_freed(heap);
 	if (heap->newly_due)

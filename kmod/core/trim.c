@@ -46,6 +46,14 @@ void trim_init(struct heap *heap)
 	publish_trim_at(heap);
 }
 
+static void spare_unit_of(struct heap *heap, u64 object)
+{
+	struct sharc_unit *unit = unit_at(heap, unit_of(object));
+
+	if (unit)
+		unit->state &= ~UNIT_RETIRING;
+}
+
 static void spare_busy_units(struct heap *heap)
 {
 	struct client *client;
@@ -53,12 +61,9 @@ static void spare_busy_units(struct heap *heap)
 
 	host_barrier();
 	for_each_client(heap, client) {
-		for_each_busy(client, &busy) {
-			struct sharc_unit *unit = unit_at(heap, unit_of(busy.object));
-
-			if (unit)
-				unit->state &= ~UNIT_RETIRING;
-		}
+		for_each_busy(client, &busy)
+			spare_unit_of(heap, busy.object);
+		for_each_cursor(client, &busy) spare_unit_of(heap, busy.object);
 	}
 }
 

@@ -17,6 +17,13 @@
 
 #include <linux/types.h>
 
+#ifdef __KERNEL__
+#include <linux/compiler.h>
+#define SHARC_READ_ONCE READ_ONCE
+#else
+#define SHARC_READ_ONCE(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
+#endif
+
 #define SHARC_TAGGED (1ULL << 63)
 #define SHARC_OFFSET_BITS 44
 #define SHARC_OFFSET_MASK ((1ULL << SHARC_OFFSET_BITS) - 1)
@@ -42,7 +49,7 @@ struct sharc_header {
 /*
  * The isa word:
  *
- *   63          45 44     32 31    23 22   17 16     3 2    0
+ *   63          45 44     32 31    22 21   17 16     3 2    0
  *  +--------------+---------+--------+-------+--------+------+
  *  | extra_rc ... |  owner  | flags  | magic | class  | flags|
  *  +--------------+---------+--------+-------+--------+------+
@@ -57,8 +64,9 @@ struct sharc_header {
 #define SHARC_ISA_HAS_FIELDS (1ULL << 2)
 #define SHARC_ISA_CLASS_SHIFT 3
 #define SHARC_ISA_CLASS_MASK (0x3fffULL << SHARC_ISA_CLASS_SHIFT)
-#define SHARC_ISA_MAGIC_MASK (0x3fULL << 17)
-#define SHARC_ISA_MAGIC (0x3bULL << 17)
+#define SHARC_ISA_MAGIC_MASK (0x1fULL << 17)
+#define SHARC_ISA_MAGIC (0x1bULL << 17)
+#define SHARC_ISA_GUARDED (1ULL << 22) /* once shared, a cursor may be on it without a reference */
 #define SHARC_ISA_WEAKLY_REFERENCED (1ULL << 23)
 #define SHARC_ISA_HAS_SIDE (1ULL << 24) /* a raw object keeps this until it is dying */
 #define SHARC_ISA_SHARED (1ULL << 25) /* clear: only the owner can have references */
@@ -111,6 +119,12 @@ static inline _Bool sharc_isa_dying(__u64 isa)
 	return sharc_isa_valid(isa) && !sharc_isa_counted(isa);
 }
 
+/* Such an object is torn down only after the host has seen that no cursor is on it. */
+static inline _Bool sharc_isa_guarded(__u64 isa)
+{
+	return isa & SHARC_ISA_GUARDED && isa & SHARC_ISA_SHARED;
+}
+
 /* Classes.  Number 0 is plain bytes. */
 
 #define SHARC_FIELD_STRONG 1
@@ -123,6 +137,7 @@ static inline _Bool sharc_isa_dying(__u64 isa)
 #define SHARC_LAYOUT_RAW 0x4
 #define SHARC_LAYOUT_NO_ASSOC 0x8
 #define SHARC_LAYOUT_INTERNAL 0x10 /* the library's own: left out of the statistics */
+#define SHARC_LAYOUT_READ_MOSTLY 0x20
 
 struct sharc_layout {
 	__u64 size;
@@ -150,6 +165,8 @@ static inline __u64 sharc_isa_new(const struct sharc_layout *layout, __u32 numbe
 
 	if (sharc_has_fields(layout))
 		isa |= SHARC_ISA_HAS_FIELDS;
+	if (layout->flags & SHARC_LAYOUT_READ_MOSTLY)
+		isa |= SHARC_ISA_GUARDED;
 	if (layout->flags & SHARC_LAYOUT_RAW)
 		isa |= SHARC_ISA_HAS_SIDE;
 	else
@@ -159,7 +176,7 @@ static inline __u64 sharc_isa_new(const struct sharc_layout *layout, __u32 numbe
 
 static inline _Bool sharc_needs_finalizer(__u64 isa, const struct sharc_layout *layout)
 {
-	return !(isa & SHARC_ISA_FINALIZED) && *(const volatile __u32 *)&layout->finalizers;
+	return !(isa & SHARC_ISA_FINALIZED) && SHARC_READ_ONCE(layout->finalizers);
 }
 
 /* Whether a dying object has nothing to tear down, so that one store frees its block. */
@@ -167,7 +184,7 @@ static inline _Bool sharc_frees_at_once(__u64 isa, const struct sharc_layout *la
 {
 	return !(isa & (SHARC_ISA_HAS_FIELDS | SHARC_ISA_HAS_ASSOC | SHARC_ISA_WEAKLY_REFERENCED |
 			SHARC_ISA_LARGE | SHARC_ISA_ZOMBIE)) &&
-	       !sharc_needs_finalizer(isa, layout);
+	       !sharc_isa_guarded(isa) && !sharc_needs_finalizer(isa, layout);
 }
 
 /* A walk over an object's fields, in the order of teardown: subclasses first, the tail last. */
@@ -496,30 +513,59 @@ static inline __u64 sharc_fixed_tables(__u64 arena_size)
 }
 
 /*
- * Ledger: a header, a record and a ring for each thread, and an entry for each
- * 32 bytes of arena.
+ * The ledger is a header and parcels, which the library hands out as it needs them.
+ * Each thread has two: one for its record and its ring, and one for its table of entries.
  */
 
-#define SHARC_MAX_THREADS 16383 /* records are numbered from 1 */
-#define SHARC_PAUSE_HOST 1
-#define SHARC_PAUSE_FORK 2
+#define SHARC_MAX_THREADS 16383
+#define SHARC_PARCEL_SHIFT 16 /* a parcel's offset is a multiple of the smallest size */
+#define SHARC_LEDGER_LEAST (5ULL << SHARC_PARCEL_SHIFT)
+
+/*
+ * While @pause is not zero, every thread stays outside the gate.  Above these bits it has
+ * the arena's extent if that has grown: the client opens so much of it, and clears them.
+ */
+#define SHARC_PAUSE_HOST 1ULL
+#define SHARC_PAUSE_FORK 2ULL
+#define SHARC_PAUSE_EXTENT (~0ULL << SHARC_UNIT_SHIFT)
 
 struct sharc_ledger {
+	__u64 pause;
+	__u64 diverted; /* not zero: every call goes into the library */
+	__u64 base; /* the address of the arena in the client, since entries hold addresses */
+	__u64 first; /* the record with the lowest number, or 0 */
+	__u64 reserved[4];
 	__u64 debts[SHARC_DEBT_BUCKETS]; /* at least the items that it owes to those queues */
-	/* Keeps the words below and the records off the cache sets of a page's start. */
-	__u64 reserved[128];
-	__u64 pause; /* not zero: every thread stays outside the gate */
-	__u64 threads; /* the highest record in use */
 };
 
-/* In a busy record: at work, but on no object's count. */
+/* In a busy word: at work, but on no object's count. */
 #define SHARC_BUSY_NOTHING 1
+#define SHARC_CURSORS 16
 
+/* A record's number is its offset in parcels.  Its start is <sharc/inline.h>'s struct too. */
 struct sharc_record {
-	__u64 busy[2]; /* the objects whose counts this thread may have left too high */
+	__u64 stray;
+	/* The host zeroes these two, after it has set @pause or @diverted, to end the inline paths. */
+	__u64 mask;
+	__u64 extent;
+	/* The objects whose counts this thread may have left too high.  The first is inline's. */
+	__u64 mark;
+	__u64 busy[2];
+	__u64 library[10];
+	/* The thread writes @next first, so the host reads it first. */
+	struct sharc_cursor_pair {
+		__u64 next;
+		__u64 current;
+	} cursors[SHARC_CURSORS];
+
+	__u64 following; /* the record with the next higher number, or 0 */
+	__u64 table; /* its offset, plus log2 of its slots; 0 for none */
+	__u64 probes; /* no entry took more to place */
+	__u64 moves; /* raised after each change of @table, before the old one goes */
+	__u64 reserved[4];
+
 	__u64 head; /* posts that the host has taken */
 	__u64 tail; /* twice the posts made, plus 1 while the next may or may not be true */
-	__u64 reserved[4];
 };
 
 /*
@@ -533,34 +579,115 @@ struct sharc_post {
 };
 
 #define SHARC_RING_POSTS 2048
-#define SHARC_RECORD_OF(thread) (0xc00 + (__u64)(thread) * sizeof(struct sharc_record))
-#define SHARC_RING_OF(thread) (0x100000 + ((__u64)(thread) << 16))
-#define SHARC_LEDGER_ENTRIES SHARC_RING_OF(SHARC_MAX_THREADS + 1)
-#define SHARC_ENTRY_OF(object) (SHARC_LEDGER_ENTRIES + ((object) >> 5) * 8)
+#define SHARC_RECORD_OF(number) ((__u64)(number) << SHARC_PARCEL_SHIFT)
+#define SHARC_RING_OF(number) (SHARC_RECORD_OF(number) + 1024)
 
 /*
- * An entry has the units that the client has paid into an object's count.  It
- * holds that many references, less one if SHARC_ENTRY_SPARE is set.  A note
- * instead marks a dying object that the client is tearing down.
+ * An entry:
+ *
+ *   63 62      51   50      49        48     47           4 3    0
+ *  +--+----------+------+---------+----------+--------------+------+
+ *  | 0|   paid   | slow | no room | no spare |   address    | kind |
+ *  +--+----------+------+---------+----------+--------------+------+
+ *
+ * The client has paid that much into the count of the object at the address, and holds as
+ * many references, less the spare.  It always holds one, so a spare keeps nothing alive.
+ *
+ *   paid  spare  no spare  no room   the inline paths may
+ *   1     no     1         1         end it, and lower the count
+ *   2...  no     1         0         release: leave a spare
+ *   2...  yes    0         1         retain: take the spare
+ *
+ * The flags are negative so that one XOR with an address and one test decide.  "Slow"
+ * refuses all three.  Kinds 0 to 3 are scales: each counts SHARC_ENTRY_CARRY of the one
+ * before.  The other kinds are notes, which pay nothing.  An object may have any number
+ * of entries, in one table or in several; only their sum matters.
  */
-#define SHARC_ENTRY_SPARE 1ULL
-#define SHARC_ENTRY_PAID_ONE 4ULL
-#define SHARC_ENTRY_PAID_MAX 0x3fffffffU
-#define SHARC_ENTRY_NOTE (1ULL << 63) /* the bits not named here are the library's */
+#define SHARC_ENTRY_KIND 15ULL
+#define SHARC_ENTRY_KEY ((1ULL << 48) - 1)
+#define SHARC_ENTRY_NO_SPARE (1ULL << 48)
+#define SHARC_ENTRY_NO_ROOM (1ULL << 49)
+#define SHARC_ENTRY_SLOW (1ULL << 50)
+#define SHARC_ENTRY_PAID_SHIFT 51
+#define SHARC_ENTRY_PAID_MAX 4095U
+#define SHARC_ENTRY_CARRY_SHIFT 11
+#define SHARC_ENTRY_CARRY (1U << SHARC_ENTRY_CARRY_SHIFT)
 
-static inline __u32 sharc_entry_paid(__u64 entry)
+enum sharc_entry_kind {
+	SHARC_ENTRY_SCALES = 4,
+	SHARC_NOTE_DYING = SHARC_ENTRY_SCALES, /* the client is tearing it down */
+	SHARC_NOTE_HOOKED, /* the same, and a teardown hook has it */
+	SHARC_NOTE_PAGE, /* the client may own the page that starts there */
+};
+
+/* @key is an address and a kind, and @slow is SHARC_ENTRY_SLOW or 0. */
+static inline __u64 sharc_entry(__u64 key, __u64 paid, _Bool spare, __u64 slow)
 {
-	return entry & SHARC_ENTRY_NOTE ? 0 : (__u32)entry >> 2;
+	return key | paid << SHARC_ENTRY_PAID_SHIFT | slow | (spare ? 0 : SHARC_ENTRY_NO_SPARE) |
+	       (spare || paid < 2 ? SHARC_ENTRY_NO_ROOM : 0);
 }
 
-static inline __u32 sharc_entry_spares(__u64 entry)
+static inline __u64 sharc_entry_address(__u64 entry)
 {
-	return sharc_entry_paid(entry) && entry & SHARC_ENTRY_SPARE;
+	return entry & SHARC_ENTRY_KEY & ~SHARC_ENTRY_KIND;
 }
 
-static inline __u32 sharc_entry_held(__u64 entry)
+/* What it has paid, in its own scale. */
+static inline __u32 sharc_entry_digit(__u64 entry)
 {
-	return sharc_entry_paid(entry) - sharc_entry_spares(entry);
+	return entry >> SHARC_ENTRY_PAID_SHIFT & SHARC_ENTRY_PAID_MAX;
+}
+
+static inline __u64 sharc_entry_paid(__u64 entry)
+{
+	return (__u64)sharc_entry_digit(entry)
+	       << entry % SHARC_ENTRY_SCALES * SHARC_ENTRY_CARRY_SHIFT;
+}
+
+static inline _Bool sharc_entry_has_spare(__u64 entry)
+{
+	return sharc_entry_digit(entry) && !(entry & SHARC_ENTRY_NO_SPARE);
+}
+
+static inline __u64 sharc_entry_held(__u64 entry)
+{
+	return sharc_entry_paid(entry) - sharc_entry_has_spare(entry);
+}
+
+/* What some entries of one object add up to. */
+struct sharc_holding {
+	__u64 paid;
+	__u64 spares;
+};
+
+static inline void sharc_holding_add(struct sharc_holding *holding, __u64 entry, __u64 address)
+{
+	if (sharc_entry_address(entry) != address)
+		return;
+	holding->paid += sharc_entry_paid(entry);
+	holding->spares += sharc_entry_has_spare(entry);
+}
+
+/*
+ * A table is open addressing with double hashing.  An entry never moves within one, and
+ * an empty slot ends no search.  Slot 0 is never used: it is where a zero mask leads.
+ *
+ * The home slot goes up by just over one for each 32 bytes of address.  So neighbours
+ * fill a table in order, and the odd fraction spreads objects that lie far apart.
+ */
+#define SHARC_HOME_FACTOR 0x4011001ULL
+#define SHARC_HOME_SHIFT 31
+#define SHARC_TABLE_MIN_ORDER 9
+#define SHARC_TABLE_MAX_ORDER 33
+#define SHARC_TABLE_ORDER 63ULL
+#define SHARC_MAX_PROBES 128
+
+/* To be masked with the table's size.  No slot comes twice, since the stride is odd. */
+static inline __u64 sharc_probe(__u64 address, __u64 probe)
+{
+	__u64 stride = (address >> 12) * 0x9e3779b97f4a7c15ULL >> 31 | 1;
+
+	return (address * SHARC_HOME_FACTOR >> SHARC_HOME_SHIFT) + probe * stride;
 }
 
 /* The two are read at different moments, and a live object has at least one reference. */

@@ -103,6 +103,7 @@ enum sharc_op {
 	SHARC_OP_REPORT, /* add the line in data to the journal, as misuse of @object */
 
 	/* Inspection, open to observers. */
+	SHARC_OP_DIVERT, /* while @value is not zero, no client takes an inline path */
 	SHARC_OP_STATS, /* data out: struct sharc_counters */
 	SHARC_OP_CHECK, /* data out: the first fault as text, or nothing */
 	SHARC_OP_DUMP, /* data out: whole lines from cursor @key, @object, @value; none at the end */
@@ -129,6 +130,10 @@ enum sharc_op {
 
 /* SHARC_OP_PAGES makes no more at once. */
 #define SHARC_MAX_GRANT 32
+
+/* SHARC_OP_FLUSH: not now, but drain every ring once SHARC_FLUSH_LATER_MS have passed. */
+#define SHARC_FLUSH_LATER 0x1
+#define SHARC_FLUSH_LATER_MS 20
 
 /* SHARC_OP_RAW */
 #define SHARC_RAW_SHARE 0x1 /* also set SHARC_ISA_SHARED */
@@ -200,7 +205,7 @@ enum sharc_item_kind {
 	SHARC_ITEM_CLASS, /* its number; size, super, SHARC_LAYOUT_*, stride, fields, finalizers; name */
 	SHARC_ITEM_OBJECT, /* object, isa, size, count with the spares; in rising order */
 	SHARC_ITEM_FIELD, /* SHARC_FIELD_STRONG or WEAK; offset in the last object, bits */
-	SHARC_ITEM_HOLD, /* a client; object, its ledger entry */
+	SHARC_ITEM_HOLD, /* a client; object, paid, held; one for each of its entries */
 	SHARC_ITEM_NAME, /* SHARC_BIND_*; value; the name */
 	SHARC_ITEM_ASSOCIATION, /* SHARC_BIND_*; value, owner, key */
 	/* Only with SHARC_SCAN_LINES, which also has PROCESS, CLASS, NAME and ASSOCIATION. */

@@ -12,6 +12,7 @@
 #include "base/cancel.h"
 #include "heap/forfeit.h"
 #include "heap/fork.h"
+#include "object/cursor.h"
 #include "object/ledger.h"
 #include "object/mapping.h"
 #include "object/trace.h"
@@ -31,11 +32,13 @@ void sharc__set_id(sharc_heap *heap, u32 id)
 	heap->id = id;
 	heap->serial = ++serials;
 	lock_init(&heap->adopt_lock);
+	lock_init(&heap->search_lock);
 	sharc__refresh_classes(heap);
 }
 
 static void before_fork(void)
 {
+	struct seat *seat;
 	int saved = errno;
 
 	lock(&sharc__events_lock);
@@ -43,7 +46,9 @@ static void before_fork(void)
 	lock(&sharc__lock);
 	for_each_attached(heap) {
 		__atomic_or_fetch(&ledger_of(heap)->pause, SHARC_PAUSE_FORK, __ATOMIC_SEQ_CST);
-		sharc__bias_suspend(heap);
+		sharc__bias_still(heap);
+		for_each_seat(heap, seat)
+			sharc__table_count(seat);
 	}
 	for_each_attached(heap) {
 		struct descriptors fds = { 0 };
@@ -79,7 +84,6 @@ static void in_parent(void)
 		else
 			sharc__link_reserve(&heap->link);
 		sharc__mappings_inherit(heap, false);
-		sharc__bias_resume(heap);
 		__atomic_and_fetch(&ledger_of(heap)->pause, ~(u64)SHARC_PAUSE_FORK,
 				   __ATOMIC_SEQ_CST);
 	}
@@ -98,6 +102,10 @@ static int claim(sharc_heap *heap)
 		error = sharc__map_ledger(heap, &fds);
 		sharc__descriptors_close(&fds);
 	}
+	if (!error) {
+		sharc__set_id(heap, cmd.result);
+		error = sharc__seats_inherit(heap);
+	}
 	if (error) {
 		sharc__link_call(&heap->link, SHARC_OP_DETACH, &(struct sharc_cmd){ 0 }, NULL);
 		sharc__link_close(&heap->link);
@@ -105,7 +113,6 @@ static int claim(sharc_heap *heap)
 	}
 	sharc__link_reserve(&heap->link);
 	sharc__mappings_inherit(heap, false);
-	sharc__set_id(heap, cmd.result);
 	sharc__debts_forget(heap);
 	if (heap->trace) {
 		sharc__trace_stop(heap);
@@ -119,6 +126,9 @@ static void in_child(void)
 	int saved = errno;
 	UNCANCELLED;
 
+	lock_again_in_child(&sharc__events_lock);
+	lock_again_in_child(&sharc__trace_lock);
+	lock_again_in_child(&sharc__lock);
 	sharc__forget_threads();
 	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next) {
 		int error;
@@ -126,6 +136,7 @@ static void in_child(void)
 		if (!heap->forking)
 			continue;
 		heap->forking = false;
+		lock_again_in_child(&heap->blocks_lock);
 		sharc__link_disown(&heap->link);
 		heap->ledger = NULL;
 		error = heap->unborn < 0 ? heap->unborn : claim(heap);
@@ -136,8 +147,11 @@ static void in_child(void)
 				   sharc__link_cause(error));
 	}
 	unlock_all();
-	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next)
+	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next) {
 		sharc__free_events(heap, true);
+		if (is_attached(heap))
+			sharc__cursors_inherit(heap);
+	}
 	errno = saved;
 }
 

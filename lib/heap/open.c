@@ -13,9 +13,11 @@
 #include "base/switch.h"
 #include "heap/forfeit.h"
 #include "heap/fork.h"
+#include "object/cursor.h"
 #include "object/ledger.h"
 #include "object/mapping.h"
 #include "object/page.h"
+#include "object/parcel.h"
 #include "object/place.h"
 #include "object/teardown.h"
 #include "object/trace.h"
@@ -27,7 +29,8 @@ static void detach(sharc_heap *heap)
 	struct sharc_cmd cmd = { 0 };
 
 	sharc__link_call(&heap->link, SHARC_OP_DETACH, &cmd, NULL);
-	sharc__free_seats(heap);
+	if (is_attached(heap))
+		sharc__seats_retire(heap);
 	sharc__mappings_close(heap);
 	sharc__link_close(&heap->link);
 }
@@ -39,7 +42,11 @@ static void free_heap(sharc_heap *heap)
 	sharc__debts_close(heap);
 	sharc__free_classes(heap);
 	sharc__end_forfeit(heap);
-	sharc__free_handle(heap);
+	sharc__seats_free(heap);
+	/* A child of _Fork() has none of the mappings. */
+	heap->ledger = NULL;
+	sharc__parcels_close(heap);
+	free(heap);
 }
 
 static int set_up(sharc_heap *heap, const struct descriptors *fds)
@@ -55,9 +62,8 @@ static int set_up(sharc_heap *heap, const struct descriptors *fds)
 	heap->rc_one = 1ULL << heap->rc_shift;
 	if (is_switched_on("SHARC_TRACE"))
 		sharc__trace_start(heap);
-	heap->policy = config->flags & SHARC_OPEN_ALWAYS_CAS || heap->trace ? ENTRY_NO_SPARE : 0;
+	heap->slow = config->flags & SHARC_OPEN_ALWAYS_CAS || heap->trace ? SHARC_ENTRY_SLOW : 0;
 	heap->zombies = is_switched_on("SHARC_ZOMBIES");
-	heap->attentive = heap->trace;
 	heap->bins = 1 + SHARC_SIZES;
 	sharc__set_id(heap, config->client);
 	heap->bytes = sharc__class_at_locked(heap, 0);
@@ -72,7 +78,8 @@ static int attach(const struct address *address, unsigned int flags,
 	sharc_heap *heap;
 	int error;
 
-	if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0))
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) ||
+	    syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0))
 		return sharc__fail(errno, "the kernel or a seccomp filter refuses membarrier()");
 	heap = calloc(1, sizeof(*heap));
 	if (!heap)
@@ -213,24 +220,34 @@ int sharc_open_invitation(int fd, sharc_heap **heap)
 			    heap);
 }
 
+/* If a finalizer is closing the heap, the host has also taken what was queued behind it. */
+static void forget_all(struct seat *seat)
+{
+	sharc__table_seize(seat);
+	sharc__table_empty(seat);
+	sharc__table_yield(seat);
+	sharc__bins_free(seat);
+	sharc__cursors_forget(seat);
+	seat->dying.first = seat->dying.end = 0;
+	seat->draining = false;
+}
+
 /* What only this process holds dies here, so its finalizers run here. */
 static void finalize_all(sharc_heap *heap)
 {
 	struct sharc_cmd cmd = { 0 };
 	struct seat *seat;
+	bool dropped;
 
+	/* Under the lock, so that no thread exits, and returns its pages, in between. */
 	lock(&sharc__lock);
+	dropped = !sharc__call(heap, SHARC_OP_DROP, &cmd);
 	for_each_seat(heap, seat)
-		sharc__return_pages(seat);
+		if (dropped)
+			forget_all(seat);
 	unlock(&sharc__lock);
-	if (sharc__call(heap, SHARC_OP_DROP, &cmd))
+	if (!dropped)
 		return;
-	/* If a finalizer is closing the heap, the host has taken what was queued behind it. */
-	seat = heap->seats[sharc__self.number];
-	if (seat) {
-		seat->first_dying = 0;
-		seat->draining = false;
-	}
 	while (!sharc__call(heap, SHARC_OP_SYNC, &cmd) && sharc__adopt(heap) > 0)
 		;
 }

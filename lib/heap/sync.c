@@ -9,7 +9,7 @@
 int sharc_sync(sharc_heap *heap)
 {
 	for (unsigned int waited = 0; waited < SYNC_PATIENCE_MS;) {
-		struct seat *seat = heap->seats[sharc__self.number];
+		struct seat *seat = sharc__own_seat(heap);
 		struct sharc_cmd cmd = { 0 };
 		int result;
 

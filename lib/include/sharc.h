@@ -14,6 +14,7 @@
 #include <sharc/heap.h>
 #include <sharc/object.h>
 #include <sharc/field.h>
+#include <sharc/cursor.h>
 #include <sharc/name.h>
 #include <sharc/queue.h>
 #include <sharc/event.h>
@@ -24,5 +25,6 @@
 #include <sharc/ownership.h>
 #include <sharc/region.h>
 #include <sharc/debug.h>
+#include <sharc/inline.h>
 
 #endif

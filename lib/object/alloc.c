@@ -25,37 +25,68 @@ hot_inline void zero_chunks(char *object, size_t size)
 	*(chunk *)last = (chunk){ 0 };
 }
 
-enum zeroing {
-	ZERO_NOTHING,
-	ZERO_CHUNKS,
-	ZERO_ANY
-};
-
-/* Takes a bin's top block, or gives NULL.  An isa that is set there has been overwritten. */
-hot_inline void *take_block(struct seat *seat, u64 bin, const sharc_class *cls, u64 size,
-			    enum zeroing zeroing)
+/* The bytes come before the isa, since the host reads the fields of anything that has one. */
+hot_inline void set_header(char *object, const sharc_class *cls, u64 size)
 {
-	const struct gate gate = gate_of(seat);
-	char *object = *top_of(seat, bin);
-	u64 at = (uintptr_t)object - (uintptr_t)seat->base;
-
-	if (unlikely(!object))
-		return NULL;
-	if (unlikely(!gate_step_in(gate, at) || load(isa_of(object)))) {
-		gate_step_out(gate);
-		return NULL;
-	}
-	seat->tops[bin] -= sizeof(void *);
-	/* Before the isa, since the host reads the fields of anything that has one. */
-	if (zeroing == ZERO_CHUNKS)
-		zero_chunks(object, size);
-	else if (zeroing == ZERO_ANY)
-		memset(object, 0, size);
 	store(&header_of(object)->aux, size);
 	store(isa_of(object), load(&cls->isa));
-	store(entry_behind(gate, at), load(&cls->entry) | seat->bias.mint | place_of(at));
-	gate_step_out(gate);
+}
+
+/*
+ * The fast path, which enters as the inline ones do.  NULL unless the thread has a block at
+ * hand and its home slot is empty.  An isa that is set in such a block has been overwritten.
+ */
+hot_inline void *take_at_hand(const sharc_heap *heap, u32 number, const sharc_class *cls, u64 size)
+{
+	const struct front *front = own_front();
+	struct seat *seat = front->seat;
+	struct sharc_fast *fast;
+	sharc_fast_word *slot;
+	char *object;
+
+	if (unlikely(load(&front->heap) != heap) || unlikely(!(object = top_block(seat, number))))
+		return NULL;
+	fast = seat->fast;
+	sharc_fast_mark(fast, object - seat->base);
+	slot = sharc_fast_slot(fast, (uintptr_t)object);
+	if (unlikely(SHARC_READ(*slot) | load(isa_of(object)) || !SHARC_READ(fast->mask) ||
+		     fast->room <= 0)) {
+		sharc_fast_leave(fast);
+		return NULL;
+	}
+	seat->bins[number]->top--;
+	zero_chunks(object, size);
+	set_header(object, cls, size);
+	store(slot, (uintptr_t)object | load(&cls->entry));
+	SHARC_WRITE(fast->room, fast->room - 1);
+	sharc_fast_leave(fast);
 	return object;
+}
+
+/* Gives 0, -ENOMEM, or -EAGAIN if the bin has to be refilled. */
+hot_inline int take_block(struct seat *seat, u32 number, const sharc_class *cls, u64 size,
+			  bool zero, char **result)
+{
+	char *object = top_block(seat, number);
+	int error = 0;
+
+	if (unlikely(!object))
+		return -EAGAIN;
+	gate_pass(seat, object - seat->base);
+	if (unlikely(load(isa_of(object)))) {
+		error = -EAGAIN;
+	} else if (unlikely(!sharc__ledger_has_room(seat))) {
+		error = -ENOMEM;
+	} else {
+		seat->bins[number]->top--;
+		if (zero)
+			memset(object, 0, size);
+		set_header(object, cls, size);
+		record_reference(seat, object, load(&cls->isa));
+	}
+	gate_leave(seat);
+	*result = object;
+	return error;
 }
 
 static void *out_of_room(sharc_heap *heap, int error, size_t size)
@@ -77,14 +108,13 @@ static void *out_of_room(sharc_heap *heap, int error, size_t size)
 }
 
 /* Inside the gate.  A span without memory was never the caller's, so it is not finalized. */
-static int take_span(struct seat *seat, const sharc_class *cls, u64 at, size_t size)
+static int take_span(struct seat *seat, u64 at, size_t size)
 {
 	char *object = seat->base + at;
 	u64 isa = load(isa_of(object)); /* also shows a race detector what the host has ordered */
 
-	if (sharc__populate(seat->heap, entry_at(seat, at), sizeof(u64)) &&
-	    sharc__populate(seat->heap, object, size)) {
-		store(entry_at(seat, at), load(&cls->entry) | seat->bias.mint | place_of(at));
+	if (sharc__ledger_has_room(seat) && sharc__populate(seat->heap, object, size)) {
+		record_reference(seat, object, isa);
 		return 0;
 	}
 	store(isa_of(object),
@@ -107,7 +137,7 @@ static int ask_for_span(struct seat *seat, const sharc_class *cls, size_t size,
 	/* The command takes the ring as well. */
 	seat->posted_bytes = 0;
 	if (!error)
-		error = take_span(seat, cls, cmd->object, size);
+		error = take_span(seat, cmd->object, size);
 	gate_leave(seat);
 	return error;
 }
@@ -134,9 +164,9 @@ static void *make_large(struct seat *seat, const sharc_class *cls, size_t size, 
 static out_of_line void *make(const sharc_class *cls, size_t size, unsigned int flags)
 {
 	struct seat *seat = seat_in(cls->heap);
-	enum zeroing zeroing = flags & SHARC_UNINIT ? ZERO_NOTHING : ZERO_ANY;
+	char *object = NULL;
 	u32 index, bin;
-	char *object;
+	int error;
 
 	if (!seat)
 		return NULL;
@@ -144,22 +174,23 @@ static out_of_line void *make(const sharc_class *cls, size_t size, unsigned int 
 		return make_large(seat, cls, size, flags);
 	index = sharc_size_index(size);
 	bin = sharc__class_bin(cls, index);
-	while (unlikely(!(object = take_block(seat, bin, cls, size, zeroing)))) {
+	while ((error = take_block(seat, bin, cls, size, !(flags & SHARC_UNINIT), &object)) ==
+	       -EAGAIN) {
 		u32 key = SHARC_KEY(sharc_has_fields(cls->layout) ? cls->number : 0, index);
-		int error = bin == BIN_NONE ? -ENOMEM : sharc__refill(seat, bin, key);
 
+		error = bin == BIN_NONE ? -ENOMEM : sharc__refill(seat, bin, key);
 		if (error)
-			return out_of_room(cls->heap, error, size);
+			break;
 	}
+	if (unlikely(error))
+		return out_of_room(cls->heap, error, size);
 	trace(cls->heap, object, TRACE_NEW);
 	return object;
 }
 
 void *sharc_new(const sharc_class *cls)
 {
-	struct seat *seat = cls->heap->seats[sharc__self.number];
-	void *object =
-		likely(seat) ? take_block(seat, cls->bin, cls, cls->size, ZERO_CHUNKS) : NULL;
+	void *object = take_at_hand(cls->heap, cls->bin, cls, cls->size);
 
 	return likely(object) ? object : make(cls, cls->size, 0);
 }
@@ -187,11 +218,9 @@ static out_of_line void *make_bytes(sharc_heap *heap, size_t size, unsigned int 
 
 void *sharc_alloc(sharc_heap *heap, size_t size, unsigned int flags)
 {
-	struct seat *seat = heap->seats[sharc__self.number];
 	void *object = NULL;
 
-	if (likely(seat && size - 1 < FAST_SIZE && !(flags & ~SHARC_UNINIT)))
-		object = take_block(seat, (size + CHUNK - 1) / CHUNK, heap->bytes, size,
-				    ZERO_CHUNKS);
+	if (likely(size - 1 < FAST_SIZE && !(flags & ~SHARC_UNINIT)))
+		object = take_at_hand(heap, (size + CHUNK - 1) / CHUNK, heap->bytes, size);
 	return likely(object) ? object : make_bytes(heap, size, flags);
 }

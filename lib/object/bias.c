@@ -1,146 +1,176 @@
 // SPDX-License-Identifier: MIT
 /*
- * Biased ledger entries.  The threads of a process share its ledger, but most
- * entries are only ever used by one.  An entry carries the tag of a seat, whose
- * thread changes it with plain stores while its busy record is set.
+ * A table is biased to its thread, which then changes it with plain stores while its mark
+ * is set.  Another thread needs it only to release what this one retained.  That thread
+ * takes the lock, ends the bias, fences with membarrier(), and waits for the mark to clear.
  *
- * Another thread first revokes the tag, and with it every entry that has it: it
- * takes the tag from its seat, fences with membarrier(), and waits until the owner
- * has cleared its record or has given the tag up.  An entry with a dead tag or none
- * is changed by CAS.  The owner then goes without a tag for a while, twice as long
- * each time, so revoking costs a vanishing share of the work.
+ *   biased  mask  the owner uses its table
+ *   yes     set   in line and in the library, under its mark
+ *   yes     0     in the library, which sets the mask again unless the gate is shut
+ *   no      0     in the library, under the lock
+ *
+ * The owner goes without the bias twice as long each time, so that ending it costs a
+ * vanishing share of the work.
  */
+#include <linux/futex.h>
 #include <linux/membarrier.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/sleep.h"
-#include "object/ledger.h"
+#include "object/bias.h"
 
-/* A tag is a number and that seat's epoch, which starts at 1. */
-#define EPOCH_ONE ((u64)THREADS << ENTRY_TAG_SHIFT)
 #define FIRST_PATIENCE 1024
-#define MAX_PATIENCE (1U << 30)
+#define MAX_PATIENCE (1U << 20)
+#define SPINS 100
 
+/* It interrupts only the processors that run this process. */
 static void heavy_fence(void)
 {
 	/* Opening a heap has registered the process, so only a later seccomp filter can refuse. */
-	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0)) {
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0)) {
 		sharc__log("threads cannot share a heap without membarrier()");
 		abort();
 	}
 }
 
-static void stand_by(unsigned int round)
+static void hand_on(uint32_t *futex, uint32_t tid)
 {
-	round < 16 ? (void)sched_yield() : sharc__nap(50);
+	if (!cas(futex, &tid, 0))
+		syscall(SYS_futex, futex, FUTEX_UNLOCK_PI_PRIVATE);
 }
 
-/* A tag is never used twice, so a seat that has had them all stays without. */
-void sharc__bias_renew(struct seat *seat)
+void sharc_slow_repay(struct sharc_fast *fast)
+{
+	uint32_t tid = gettid();
+	int saved = errno;
+
+	if ((load(&fast->lender) & FUTEX_TID_MASK) == tid)
+		hand_on(&fast->lender, tid);
+	errno = saved;
+}
+
+/*
+ * Waits until the seat's thread has cleared @word.  It may be preempted, so the caller makes
+ * it the owner of a priority-inheriting futex and sleeps on that.  The thread looks at the
+ * futex whenever it has cleared such a word, and so gives it up before it can block.
+ */
+static void await_clear(struct seat *owner, const __u64 *word)
+{
+	uint32_t *futex = &owner->fast->lender;
+	int saved = errno;
+
+	for (unsigned int spins = 0; spins < SPINS && load(word); spins++)
+		relax();
+	while (load(word)) {
+		cas(futex, &(uint32_t){ 0 }, owner->bias.tid);
+		heavy_fence();
+		if (!load(word))
+			break;
+		if (syscall(SYS_futex, futex, FUTEX_LOCK_PI_PRIVATE, 0, NULL))
+			sharc__nap(50);
+		else
+			hand_on(futex, gettid());
+	}
+	errno = saved;
+}
+
+/* The store and the load of each word pair with those of whoever takes it away. */
+void sharc__arm(struct seat *seat)
+{
+	const struct sharc_ledger *ledger = seat->ledger;
+	struct sharc_fast *fast = seat->fast;
+
+	if (load(&ledger->diverted) || seat->heap->trace)
+		return;
+	reach(seat->heap);
+	if (!load(&fast->extent)) {
+		__atomic_store_n(&fast->extent, load(&seat->heap->extent), __ATOMIC_SEQ_CST);
+		if (seen(&ledger->pause) & SHARC_PAUSE_EXTENT || seen(&ledger->diverted) ||
+		    seen(&seat->heap->extent) != load(&fast->extent))
+			store(&fast->extent, 0);
+	}
+	if (!load(&fast->mask) && load(&seat->bias.biased) && !load(&ledger->pause)) {
+		__atomic_store_n(&fast->mask, load(&seat->table.mask) * sizeof(u64),
+				 __ATOMIC_SEQ_CST);
+		if (!seen(&seat->bias.biased) || seen(&ledger->pause) || seen(&ledger->diverted))
+			store(&fast->mask, 0);
+	}
+}
+
+void sharc__table_lock(struct seat *seat)
 {
 	struct bias *bias = &seat->bias;
-	u64 tag = (bias->last + EPOCH_ONE) | (u64)seat->number << ENTRY_TAG_SHIFT;
 
-	if (tag & ENTRY_PLACE_MASK)
-		return;
-	bias->last = tag;
-	bias->mint = tag;
-	/* In this order, so that whoever finds the tag alive can take it away. */
-	store(&bias->tag, tag);
-	store(&bias->alive, tag);
+	sharc_fast_leave(seat->fast);
+	lock_after_spinning(&bias->lock);
+	bias->locked = true;
+	if (!--bias->countdown)
+		store(&bias->biased, true);
 }
 
-/* Two threads may be revoking each other's tags, so neither waits without calling this. */
-static void give_up_if_revoked(struct bias *own)
+void sharc__table_seize(struct seat *owner)
 {
-	if (!own->mint || load(&own->tag) != TAG_NONE)
-		return;
-	own->mint = 0;
-	store(&own->alive, 0);
-	if (own->patience < MAX_PATIENCE)
-		own->patience = own->patience ? 2 * own->patience : FIRST_PATIENCE;
-	own->countdown = own->patience;
-}
+	struct bias *bias = &owner->bias;
 
-/* @own is NULL outside the gate. */
-static out_of_line void revoke_tag(struct seat *seat, u64 tag, struct bias *own)
-{
-	cas(&seat->bias.tag, &(u64){ tag }, TAG_NONE);
-	heavy_fence();
-	for (unsigned int round = 0; load(&seat->bias.alive) == tag && load(&seat->record->busy[0]);
-	     round++) {
-		if (own)
-			give_up_if_revoked(own);
-		stand_by(round);
-	}
-	cas(&seat->bias.alive, &tag, 0);
-}
-
-bool sharc__entry_contend(struct seat *seat, __u64 *entry, u64 old, u64 value)
-{
-	u64 tag = old & ENTRY_TAG_MASK & ~ENTRY_PLACE_MASK;
-	struct seat *owner = load(&seat->heap->seats[tag >> ENTRY_TAG_SHIFT & (THREADS - 1)]);
-	struct bias *own = &seat->bias;
-
-	give_up_if_revoked(own);
-	if (owner && owner != seat && load(&owner->bias.alive) == tag)
-		revoke_tag(owner, tag, own);
-	if (own->countdown && !--own->countdown)
-		sharc__bias_renew(seat);
-	return cas(entry, &old, own->mint | value);
-}
-
-/* Gives whether any seat had a tag to take. */
-static bool take_tags(const sharc_heap *heap)
-{
-	struct seat *seat;
-	bool any = false;
-
-	for_each_seat(heap, seat)
-		any |= __atomic_exchange_n(&seat->bias.tag, TAG_NONE, __ATOMIC_SEQ_CST) != TAG_NONE;
-	return any;
-}
-
-/* A thread that was inside the gate may have taken a new tag there, so this goes round. */
-void sharc__bias_suspend(const sharc_heap *heap)
-{
-	struct seat *seat;
-
-	take_tags(heap);
-	do {
-		bool fenced = false;
-
-		for_each_seat(heap, seat) {
-			if (seat->number == sharc__self.number)
-				continue;
-			if (!fenced)
-				heavy_fence();
-			fenced = true;
-			for (unsigned int round = 0; load(&seat->record->busy[0]); round++)
-				stand_by(round);
+	lock_after_spinning(&bias->lock);
+	if (load(&bias->biased)) {
+		__atomic_store_n(&bias->biased, false, __ATOMIC_SEQ_CST);
+		__atomic_store_n(&owner->fast->mask, 0, __ATOMIC_SEQ_CST);
+		if (owner != sharc__own_seat(owner->heap)) {
+			heavy_fence();
+			await_clear(owner, &owner->record->mark);
 		}
-	} while (take_tags(heap));
+		if (bias->patience < MAX_PATIENCE)
+			bias->patience *= 2;
+	}
+	bias->countdown = bias->patience;
 }
 
-void sharc__bias_resume(const sharc_heap *heap)
+void sharc__table_yield(struct seat *owner)
 {
-	struct seat *seat;
-
-	for_each_seat(heap, seat)
-		store(&seat->bias.tag, load(&seat->bias.alive) ?: TAG_NONE);
+	unlock(&owner->bias.lock);
 }
 
-void sharc__bias_revoke_all(const sharc_heap *heap)
+void sharc__bias_begin(struct seat *seat)
 {
+	lock(&seat->bias.lock);
+	store(&seat->fast->lender, 0);
+	seat->bias.tid = gettid();
+	seat->bias.patience = FIRST_PATIENCE / 2;
+	store(&seat->bias.biased, true);
+	unlock(&seat->bias.lock);
+}
+
+/* A thread that has read the old mask must not add the new place of the table to it. */
+void sharc__bias_end(struct seat *seat)
+{
+	sharc__table_seize(seat);
+	store(&seat->fast->extent, 0);
+	store(&seat->fast->table, 0);
+	heavy_fence();
+	await_clear(seat, &seat->record->mark);
+	sharc__table_yield(seat);
+}
+
+void sharc__bias_still(const sharc_heap *heap)
+{
+	const struct seat *own = sharc__own_seat(heap);
+	bool others = false;
 	struct seat *seat;
 
 	for_each_seat(heap, seat) {
-		u64 tag = load(&seat->bias.alive);
-
-		if (tag)
-			revoke_tag(seat, tag, NULL);
+		__atomic_store_n(&seat->fast->mask, 0, __ATOMIC_SEQ_CST);
+		others |= seat != own && seat->bias.tid;
+	}
+	if (!others)
+		return;
+	heavy_fence();
+	for_each_seat(heap, seat) {
+		if (seat != own && seat->bias.tid) {
+			await_clear(seat, &seat->record->busy[0]);
+			await_clear(seat, &seat->record->mark);
+		}
 	}
 }

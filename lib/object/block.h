@@ -12,6 +12,9 @@
 #define AUX_ISA_SHIFT SHARC_OFFSET_BITS
 #define AUX_HAD_ISA (SHARC_ISA_MAGIC << AUX_ISA_SHIFT)
 
+#define ISA_STATE (SHARC_ISA_MAGIC_MASK | SHARC_ISA_NONPOINTER | SHARC_ISA_PINNED)
+#define ISA_INLINE (SHARC_ISA_MAGIC | SHARC_ISA_NONPOINTER)
+
 hot_inline struct sharc_header *header_of(const void *object)
 {
 	return (struct sharc_header *)object - 1;
@@ -37,7 +40,7 @@ static inline bool is_block(const sharc_heap *heap, const void *object)
 {
 	u64 at = offset_in(heap, object), aux = SHARC_AUX_OF(at);
 
-	return aux < heap->size &&
+	return aux < load(&heap->extent) &&
 	       sharc_container(&heap->units[aux >> SHARC_UNIT_SHIFT], aux, heap->page_size) == at;
 }
 
@@ -61,6 +64,7 @@ hot_inline void *sharc__decode(const sharc_heap *heap, uint64_t bits)
 {
 	if (bits & SHARC_TAGGED)
 		return sharc__tagged_from_plain(bits);
+	reach(heap);
 	return bits ? heap->base + sharc_target(bits) : NULL;
 }
 

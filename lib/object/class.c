@@ -6,8 +6,8 @@
 #include "base/argument.h"
 #include "object/ledger.h"
 
-#define PUBLIC_FLAGS (SHARC_CLASS_RAW_ISA | SHARC_CLASS_NO_ASSOCIATIONS)
-#define INHERITED (SHARC_LAYOUT_RAW | SHARC_LAYOUT_NO_ASSOC)
+#define PUBLIC_FLAGS (SHARC_CLASS_RAW_ISA | SHARC_CLASS_NO_ASSOCIATIONS | SHARC_CLASS_READ_MOSTLY)
+#define INHERITED (SHARC_LAYOUT_RAW | SHARC_LAYOUT_NO_ASSOC | SHARC_LAYOUT_READ_MOSTLY)
 
 const struct sharc_hooks *sharc__class_hooks(const sharc_heap *heap, u32 number)
 {
@@ -26,7 +26,7 @@ static void refresh(sharc_class *cls)
 	u64 isa = sharc_isa_new(cls->layout, cls->number, heap->id, 64 - heap->rc_shift);
 
 	store(&cls->isa, isa);
-	store(&cls->entry, SHARC_ENTRY_PAID_ONE | spare_policy(heap, isa));
+	store(&cls->entry, sharc_entry(0, 1, false, slowness(heap, isa)));
 }
 
 void sharc__refresh_classes(sharc_heap *heap)
@@ -43,15 +43,9 @@ void sharc__free_classes(sharc_heap *heap)
 		free(heap->classes[number]);
 }
 
-/* While tracing, the bins that the fast paths look in stay empty. */
-static bool has_own_bins(const sharc_class *cls)
-{
-	return sharc_has_fields(cls->layout) || cls->heap->trace;
-}
-
 static u32 assign_bin(sharc_class *cls, u32 index)
 {
-	if (!has_own_bins(cls))
+	if (!sharc_has_fields(cls->layout))
 		return 1 + index;
 	if (!cls->bins[index] && cls->heap->bins < BINS)
 		store(&cls->bins[index], cls->heap->bins++);
@@ -60,7 +54,7 @@ static u32 assign_bin(sharc_class *cls, u32 index)
 
 u32 sharc__class_bin(const sharc_class *cls, u32 index)
 {
-	u32 bin = has_own_bins(cls) ? load(&cls->bins[index]) : 1 + index;
+	u32 bin = sharc_has_fields(cls->layout) ? load(&cls->bins[index]) : 1 + index;
 
 	if (bin)
 		return bin;
@@ -91,7 +85,7 @@ sharc_class *sharc__class_at_locked(sharc_heap *heap, u32 number)
 	cls->number = number;
 	cls->layout = &heap->layouts[number];
 	cls->name = name;
-	cls->bin = cls->layout->size - 1 >= FAST_SIZE || heap->trace ?
+	cls->bin = cls->layout->size - 1 >= FAST_SIZE ?
 			   BIN_NONE :
 			   assign_bin(cls, sharc_size_index(cls->layout->size));
 	cls->size = cls->layout->size;
@@ -161,6 +155,7 @@ static int describe(struct sharc_class_def *def, const struct sharc_class_desc *
 	def->size = desc->size;
 	def->flags = (desc->flags & SHARC_CLASS_RAW_ISA ? SHARC_LAYOUT_RAW : 0) |
 		     (desc->flags & SHARC_CLASS_NO_ASSOCIATIONS ? SHARC_LAYOUT_NO_ASSOC : 0) |
+		     (desc->flags & SHARC_CLASS_READ_MOSTLY ? SHARC_LAYOUT_READ_MOSTLY : 0) |
 		     (desc->flags & CLASS_INTERNAL ? SHARC_LAYOUT_INTERNAL : 0);
 	if (desc->size > SHARC_MAX_BYTES || desc->tail > SHARC_TAIL_WEAK)
 		return sharc__fail(EINVAL, "class \"%s\" has no valid size or tail", def->name);
@@ -226,7 +221,6 @@ static void set_hooks(sharc_class *cls, const struct sharc_hooks *given)
 {
 	const struct sharc_hooks *super = sharc__class_hooks(cls->heap, cls->layout->super);
 	struct sharc_hooks hooks = *given;
-	struct seat *seat;
 
 	if (super) {
 		hooks.retain = hooks.retain ?: super->retain;
@@ -242,12 +236,8 @@ static void set_hooks(sharc_class *cls, const struct sharc_hooks *given)
 	cls->own_hooks = hooks;
 	store(&cls->hooks, &cls->own_hooks);
 	store(&cls->heap->hooked, true);
-	store(&cls->heap->attentive, true);
 	sharc__refresh_classes(cls->heap);
-	for_each_seat(cls->heap, seat)
-		store(&seat->fast_policy, 0);
-	/* The process may hold objects of the class already, with spare units. */
-	sharc__bias_revoke_all(cls->heap);
+	sharc__heed_hooks(cls->heap);
 }
 
 static int set_finalizer(sharc_class *cls, void (*finalize)(void *object))

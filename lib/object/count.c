@@ -14,13 +14,6 @@ bool sharc__pin(void *object, u64 need)
 	return false;
 }
 
-void sharc__pin_overheld(void *object)
-{
-	if (sharc__pin(object, 0))
-		sharc__log("%p is pinned until its heap ends: one process holds it a billion times",
-			   object);
-}
-
 /* If the host cannot count an object, then nobody does. */
 static int ask_host(struct seat *seat, unsigned int op, void *object, struct sharc_cmd *cmd,
 		    u64 need)
@@ -65,14 +58,14 @@ int sharc__raise_slow(struct seat *seat, void *object, u64 set, u64 need)
 }
 
 /* Gives true if the object is now dying, with this process as its owner. */
-bool sharc__lower_slow(struct seat *seat, void *object, u32 units)
+bool sharc__lower_slow(struct seat *seat, void *object, u32 amount)
 {
 	const sharc_heap *heap = seat->heap;
 	u64 isa, new;
 	int error = 0;
 
 	while (error != -ESTALE) {
-		struct sharc_cmd cmd = { .value = -(u64)units };
+		struct sharc_cmd cmd = { .value = -(u64)amount };
 
 		isa = load(isa_of(object));
 		if (isa & SHARC_ISA_PINNED)
@@ -83,8 +76,8 @@ bool sharc__lower_slow(struct seat *seat, void *object, u32 units)
 			error = ask_host(seat, SHARC_OP_RAW, object, &cmd, 0);
 			if (!error)
 				return cmd.result;
-		} else if (isa >> heap->rc_shift >= units) {
-			new = isa - units * heap->rc_one;
+		} else if (isa >> heap->rc_shift >= amount) {
+			new = isa - amount * heap->rc_one;
 			if (!sharc_isa_counted(new))
 				new = sharc_isa_with_owner(new, heap->id);
 			if (!sharc_isa_counted(new) && is_out_of_reach(heap, isa))

@@ -30,6 +30,8 @@ hot_inline sharc_heap *field_heap(const void *field, u32 kind)
 	if (unlikely(!heap))
 		goto undeclared;
 	at = offset_in(heap, field);
+	if (unlikely(at >= load(&heap->extent)))
+		goto undeclared;
 	unit = &heap->units[at >> SHARC_UNIT_SHIFT];
 	if (unlikely(!unit->layout))
 		goto undeclared;
@@ -61,6 +63,30 @@ sharc_heap *sharc__field_heap(const void *field, u32 kind)
 hot_inline u64 isa_at(const struct seat *seat, u64 bits)
 {
 	return sharc_target(bits) ? load(isa_of(seat->base + sharc_target(bits))) : 0;
+}
+
+/*
+ * A field can have this thread's spare of its new value, and what it had in the old one can
+ * become a spare.  Each saves an atomic instruction, so neither is worth a search or a lock.
+ */
+hot_inline bool move_spare(struct seat *seat, const void *object, bool to_field)
+{
+	u64 wanted = (uintptr_t)object | (to_field ? 0 : SHARC_ENTRY_NO_SPARE), entry;
+	struct sharc_fast *fast = seat->fast;
+	__u64 *slot;
+	bool moved;
+
+	sharc_fast_mark(fast, SHARC_BUSY_NOTHING);
+	slot = (__u64 *)sharc_fast_slot(fast, (uintptr_t)object);
+	entry = load(slot);
+	moved = (entry & (SHARC_ENTRY_KEY | SHARC_ENTRY_NO_SPARE | SHARC_ENTRY_SLOW)) == wanted &&
+		(to_field || sharc_entry_digit(entry) < SHARC_ENTRY_PAID_MAX);
+	if (moved)
+		store(slot,
+		      sharc_entry((uintptr_t)object, sharc_entry_digit(entry) + (to_field ? -1 : 1),
+				  !to_field, 0));
+	sharc_fast_leave(fast);
+	return moved;
 }
 
 hot_inline int exchange(sharc_strong *field, bool compare, const void *expected, void *value)
@@ -99,12 +125,15 @@ hot_inline int exchange(sharc_strong *field, bool compare, const void *expected,
 			sharc__gate_wait(seat);
 			continue;
 		}
-		if (sharc_target(bits) && raise_count(seat, value, isa, SHARC_ISA_SHARED, 0) < 0) {
+		if (sharc_target(bits) &&
+		    !(isa & SHARC_ISA_SHARED && move_spare(seat, value, true)) &&
+		    raise_count(seat, value, isa, SHARC_ISA_SHARED, 0) < 0) {
 			gate_leave_both(seat);
 			return sharc__dead("store", value);
 		}
 		stored = cas(&field->bits, &old, bits);
-		if (likely(stored) && sharc_target(old))
+		if (likely(stored) && sharc_target(old) &&
+		    !move_spare(seat, seat->base + old, false))
 			lower_count(seat, seat->base + old, old_isa, 1);
 		else if (!stored && sharc_target(bits))
 			lower_count(seat, value, load(isa_of(value)), 1);
@@ -124,14 +153,24 @@ int sharc_compare_and_store(sharc_strong *field, const void *expected, void *val
 	return exchange(field, true, expected, value);
 }
 
+void *sharc_slow_peek(const sharc_strong *field)
+{
+	sharc_heap *heap = heap_of(field);
+	int saved = errno;
+
+	if (unlikely(!heap)) {
+		sharc__misuse("load", NULL, "the field is in no open heap");
+		return NULL;
+	}
+	/* Only so that the next is in line. */
+	if (!seat_in(heap))
+		errno = saved;
+	return sharc__decode(heap, load(&field->bits));
+}
+
 void *sharc_peek(const sharc_strong *field)
 {
-	const sharc_heap *heap = heap_of(field);
-
-	if (likely(heap))
-		return sharc__decode(heap, load(&field->bits));
-	sharc__misuse("load", NULL, "the field is in no open heap");
-	return NULL;
+	return sharc_fast_peek(field);
 }
 
 static bool still(const uint64_t *field, u64 bits, const uint64_t *guard, u64 guarded)
@@ -156,13 +195,18 @@ static enum load_result load_in_gate(struct seat *seat, const uint64_t *field, u
 		goto wait;
 	if (unlikely(!still(field, bits, guard, guarded)))
 		goto leave;
-	if (unlikely(SHARC_AUX_OF(sharc_target(bits)) >= seat->heap->size)) {
+	if (unlikely(SHARC_AUX_OF(sharc_target(bits)) >= load(&seat->heap->extent))) {
 		result = LOAD_REFUSED;
 		goto leave;
 	}
 	isa = load(isa_of(object));
 	if (is_frozen(seat, isa))
 		goto wait;
+	/* Only this thread adds to its table, so it has held the object since before the read. */
+	if (!seat->heap->slow && take_spare(seat, object)) {
+		result = LOAD_DONE;
+		goto leave;
+	}
 	raised = raise_count(seat, object, isa, 0, SHARC_ISA_SHARED);
 	if (likely(still(field, bits, guard, guarded))) {
 		if (likely(raised == RAISED))
@@ -191,24 +235,16 @@ enum load_result sharc__load_once(sharc_heap *heap, const uint64_t *field, u64 b
 	return result;
 }
 
-out_of_line void *sharc__load_elsewhere(const uint64_t *field, loader *again, loader *long_way)
+void *sharc_slow_load(const sharc_strong *strong, void *stray)
 {
-	return turn_to(field) ? again(field) : long_way(field);
-}
+	const uint64_t *field = &strong->bits;
+	sharc_heap *heap;
 
-out_of_line void *sharc__load_undo(const uint64_t *field, struct seat *seat, void *object,
-				   loader *long_way)
-{
-	sharc__lower_and_leave(object, seat);
-	return long_way(field);
-}
-
-static out_of_line void *load_slow(const uint64_t *field)
-{
-	sharc_heap *heap = heap_of(field);
-
+	if (unlikely(stray))
+		sharc_default_release(stray);
+	heap = heap_of(field);
 	if (!heap)
-		return sharc_peek((const sharc_strong *)field);
+		return sharc_slow_peek(strong);
 	for (unsigned int refusals = 0; refusals < MAX_REFUSALS;) {
 		u64 bits = load(field);
 		enum load_result result = LOAD_DONE;
@@ -223,12 +259,7 @@ static out_of_line void *load_slow(const uint64_t *field)
 	return NULL;
 }
 
-static void *load_again(const uint64_t *field)
-{
-	return sharc_load((const sharc_strong *)field);
-}
-
 void *sharc_load(const sharc_strong *field)
 {
-	return load_field(&field->bits, load_again, load_slow);
+	return sharc_fast_strong_load(field);
 }

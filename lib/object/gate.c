@@ -9,10 +9,13 @@ void sharc__gate_wait(struct seat *seat)
 {
 	sharc_heap *heap = seat->heap;
 	struct sharc_cmd cmd = { 0 };
+	u64 pause = load(&seat->ledger->pause);
 	int error;
 
 	gate_leave_both(seat);
-	if (load(&ledger_of(heap)->pause) & SHARC_PAUSE_FORK) {
+	if (pause & SHARC_PAUSE_EXTENT)
+		return sharc__extend(heap);
+	if (pause & SHARC_PAUSE_FORK) {
 		lock(&sharc__lock);
 		unlock(&sharc__lock);
 		return;

@@ -15,55 +15,21 @@
 /* Leaves the gate, and waits for whatever has shut it. */
 void sharc__gate_wait(struct seat *seat);
 
-/* The parts of the ledger that a fast path keeps in registers. */
-struct gate {
-	__u64 *busy;
-	__u64 *entries;
-};
-
-hot_inline struct gate gate_of(const struct seat *seat)
-{
-	return (struct gate){ seat->record->busy, seat->entries };
-}
-
-hot_inline __u64 *entry_behind(struct gate gate, u64 at)
-{
-	return &gate.entries[at / 32];
-}
-
-hot_inline __u64 *entry_at(const struct seat *seat, u64 at)
-{
-	return entry_behind(gate_of(seat), at);
-}
-
-/* Short of the gate, a thread may only move a spare unit, in an entry with its own tag. */
-hot_inline void gate_mark(struct gate gate, u64 at)
-{
-	store(gate.busy, at);
-	light_fence();
-}
-
-hot_inline bool gate_step_in(struct gate gate, u64 at)
-{
-	const struct sharc_ledger *ledger = (void *)((char *)gate.entries - SHARC_LEDGER_ENTRIES);
-
-	gate_mark(gate, at);
-	return likely(!load(&ledger->pause));
-}
-
-hot_inline void gate_step_out(struct gate gate)
-{
-	store(gate.busy, 0);
-}
-
 hot_inline bool gate_enter(struct seat *seat, u64 at)
 {
-	return gate_step_in(gate_of(seat), at);
+	store(&seat->record->busy[0], at);
+	light_fence();
+	return likely(!load(&seat->ledger->pause));
 }
 
 hot_inline void gate_leave(struct seat *seat)
 {
-	gate_step_out(gate_of(seat));
+	struct sharc_fast *fast = seat->fast;
+
+	store(&fast->busy[0], 0);
+	light_fence();
+	if (unlikely(load(&fast->lender)))
+		sharc_slow_repay(fast);
 }
 
 hot_inline bool gate_enter_both(struct seat *seat, u64 first, u64 second)
@@ -105,9 +71,10 @@ hot_inline u64 gate_pass_with(struct seat *seat, const void *object)
 	}
 }
 
+/* The inline paths enter by their mark. */
 hot_inline bool is_inside(const struct seat *seat)
 {
-	return seat->record->busy[0];
+	return seat->record->busy[0] || seat->record->mark > SHARC_BUSY_NOTHING;
 }
 
 #pragma GCC visibility pop

@@ -2,7 +2,7 @@
 /* The heaps that this process has open, and calling their hosts. */
 #include "object/heap.h"
 
-struct lock sharc__lock = LOCK_INITIALIZER;
+DEFINE_LOCK(sharc__lock);
 sharc_heap *sharc__heaps;
 struct regions sharc__regions;
 
@@ -13,7 +13,13 @@ sharc_heap *sharc_heap_of(const void *address)
 
 int sharc__call(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd)
 {
-	return is_attached(heap) ? sharc__link_call(&heap->link, op, cmd, NULL) : -EBADF;
+	int error;
+
+	if (!is_attached(heap))
+		return -EBADF;
+	error = sharc__link_call(&heap->link, op, cmd, NULL);
+	reach(heap);
+	return error;
 }
 
 int sharc__request(sharc_heap *heap, unsigned int op, struct sharc_cmd *cmd, const char *what)

@@ -4,7 +4,8 @@
  *
  * Locks, in order: a heap's adopt_lock; those that a fork holds, which are the events',
  * the trace's and sharc__lock (the list of heaps, their classes and seats); the gate;
- * and last the lock of a heap's debts, of its link, or of its view of the tables.
+ * a seat's table; and last the lock of a heap's parcels or debts, of its link,
+ * or of its view of the tables.
  */
 #ifndef SHARC_OBJECT_HEAP_H
 #define SHARC_OBJECT_HEAP_H
@@ -19,7 +20,7 @@
 
 #pragma GCC visibility push(hidden)
 
-/* A thread has the same number in every heap, and that is its record's.  0 is none. */
+/* A thread has the same number in every heap.  0 is none. */
 #define THREADS (SHARC_MAX_THREADS + 1)
 #define LARGEST_PAGE 65536
 
@@ -32,11 +33,6 @@ enum builtin {
 };
 
 struct sharc_heap {
-	/* A fork wipes the pages that these are in.  The odd sizes are as in struct seat. */
-	char gap_before[LARGEST_PAGE + 0x700];
-	struct seat *seats[THREADS];
-	char gap_after[LARGEST_PAGE + 0xe00];
-
 	char *base;
 	const char *tables;
 	char *ledger;
@@ -45,23 +41,27 @@ struct sharc_heap {
 	u64 size;
 	u64 fixed_tables; /* bytes at @tables; @blocks has the rest */
 	u64 rc_one;
-	u64 policy; /* ENTRY_NO_SPARE if no object keeps a spare unit, else 0 */
+	u64 extent; /* how much of @size is open; the rest is only reserved */
+	u64 slow; /* SHARC_ENTRY_SLOW if no object keeps a spare, else 0 */
 	u32 rc_shift;
 	u32 page_size;
 	u32 id; /* this process, in isa words */
 	u64 birth; /* greater for a heap that this process opened later */
 	bool hooked; /* some class has hooks */
-	bool attentive; /* @hooked or @trace: the long way sees every call */
 	bool finalizes; /* some class has a finalizer */
 	bool zombies;
 	bool strict; /* the kernel does not overcommit: see sharc__populate() */
 	bool hostless; /* nobody is left to thaw anything */
 	bool closing;
 
+	struct seat *newest_seat; /* the list only grows, so it can be walked under no lock */
+	struct parcels *parcels;
+	u64 kept_bytes; /* of tables that stay although they are nearly empty */
 	struct view blocks;
 	struct lock blocks_lock;
 	struct link link;
 	struct lock adopt_lock;
+	struct lock search_lock; /* inside the gate, before several tables */
 	struct events *events; /* the queue layer's, as is the next */
 	struct debts *debts;
 	struct trace *trace; /* NULL unless SHARC_TRACE is set */
@@ -78,18 +78,12 @@ struct sharc_heap {
 	bool forking;
 	int unborn; /* while @forking: the descriptor of the child's session, or -errno */
 	struct forfeit *forfeit; /* in a child that could not get its references */
+	struct seat *seats[THREADS];
 	sharc_class *classes[SHARC_MAX_CLASSES];
 };
 
 extern struct lock sharc__lock;
 extern sharc_heap *sharc__heaps;
-
-/* The heap that a thread used last, so that the fast paths need not look for it. */
-struct recent {
-	_Alignas(64) char *base;
-	u64 size; /* 0 for none.  Whoever closes a heap clears it. */
-	struct seat *seat;
-};
 
 /*
  * An arena starts at a multiple of a GiB, so a table by GiB finds an address's heap, and
@@ -109,8 +103,7 @@ struct region {
 
 /* The margins let whole pages around the rest be wiped by a fork. */
 extern struct regions {
-	char before[LARGEST_PAGE + 0x600];
-	struct recent recents[THREADS];
+	char before[LARGEST_PAGE];
 	struct region *leaves[REGIONS / LEAF_REGIONS]; /* never freed */
 	char after[LARGEST_PAGE];
 } sharc__regions;
@@ -138,6 +131,15 @@ static inline bool is_attached(const sharc_heap *heap)
 static inline struct sharc_ledger *ledger_of(const sharc_heap *heap)
 {
 	return (struct sharc_ledger *)heap->ledger;
+}
+
+void sharc__extend(const sharc_heap *heap);
+
+/* Opens all that the arena has grown to.  It comes after reading an offset, and before using it. */
+hot_inline void reach(const sharc_heap *heap)
+{
+	if (unlikely(load(&ledger_of(heap)->pause) & SHARC_PAUSE_EXTENT))
+		sharc__extend(heap);
 }
 
 /* sharc__link_call() for a heap.  The second form reports a failure. */

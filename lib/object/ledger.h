@@ -1,96 +1,122 @@
 /* SPDX-License-Identifier: MIT */
-/* The entries of this process's ledger. */
+/* What this process holds: the entries of all its threads' tables. */
 #ifndef SHARC_OBJECT_LEDGER_H
 #define SHARC_OBJECT_LEDGER_H
 
 #include "object/class.h"
 #include "object/gate.h"
+#include "object/table.h"
 
 #pragma GCC visibility push(hidden)
 
-/* The library's bits of a ledger entry. */
-#define ENTRY_NO_SPARE 2ULL /* keeps retain and release off their fast paths */
-#define ENTRY_TAG_SHIFT 32
-#define ENTRY_TAG_MASK (~0ULL << ENTRY_TAG_SHIFT)
-#define ENTRY_PLACE_SHIFT 58 /* the top of the tag: where in its 32 bytes the object starts */
-#define ENTRY_PLACE_MASK (31ULL << ENTRY_PLACE_SHIFT)
-#define ENTRY_PAID_MASK (SHARC_ENTRY_PAID_MAX * SHARC_ENTRY_PAID_ONE)
-#define TAG_NONE (1ULL << ENTRY_TAG_SHIFT) /* matches no entry */
+/* These need the gate, with the object named. */
+/* For an entry that is full, or that there was no room for.  It also needs the table. */
+void sharc__record_slow(struct seat *seat, void *object);
+/* As forget_reference(), when the thread's own table has no plain entry. */
+int sharc__forget_elsewhere(struct seat *seat, void *object);
+/* An allocation asks first, so that it does not take the room that a retain cannot do without. */
+bool sharc__ledger_has_room(struct seat *seat);
+/* @key is an address and a kind of note.  False if there is no memory. */
+bool sharc__note(struct seat *seat, u64 key);
+/* False if no thread has that note. */
+bool sharc__unnote(struct seat *seat, u64 key);
 
-bool sharc__entry_contend(struct seat *seat, __u64 *entry, u64 old, u64 value);
-void sharc__bias_renew(struct seat *seat);
-/*
- * These three need sharc__lock.  With the gate shut, the first returns once the
- * other threads have left it, and from then until the second no entry changes.
- */
-void sharc__bias_suspend(const sharc_heap *heap);
-void sharc__bias_resume(const sharc_heap *heap);
-/* Sends the next use of every entry down the slow path. */
-void sharc__bias_revoke_all(const sharc_heap *heap);
+/* This only looks, so it may be wrong about an object that other threads are changing. */
+struct sharc_holding sharc__holding(const sharc_heap *heap, const void *object);
+/* For any address.  Outside the gate. */
+bool sharc__is_tearing_down(sharc_heap *heap, const void *object);
 
-/* For an address in an open heap. */
-hot_inline __u64 *entry_of(const void *object)
+/* After hooks were set: keeps the inline paths off the objects that have them.  Needs sharc__lock. */
+void sharc__heed_hooks(const sharc_heap *heap);
+
+/* SHARC_ENTRY_SLOW if the library must see every retain and release of the object, else 0. */
+hot_inline u64 slowness(const sharc_heap *heap, u64 isa)
 {
-	const sharc_heap *heap = heap_of(object);
-
-	return (__u64 *)(heap->ledger + SHARC_ENTRY_OF(offset_in(heap, object)));
-}
-
-/* The entry of any address, or 0 if no block of @heap starts there.  @heap may be NULL. */
-static inline u64 checked_entry(const sharc_heap *heap, const void *object)
-{
-	return heap && is_block(heap, object) ? load(entry_of(object)) : 0;
-}
-
-hot_inline u64 place_of(u64 at)
-{
-	return at << ENTRY_PLACE_SHIFT & ENTRY_PLACE_MASK;
-}
-
-/* The low half of an entry, plus a huge number unless it has this seat's tag and is for @at. */
-hot_inline u64 own_part(const struct seat *seat, u64 entry, u64 at)
-{
-	return entry ^ load(&seat->bias.tag) ^ place_of(at);
-}
-
-/* The paid units in a result of own_part(), plus a huge number unless it has just @flags. */
-hot_inline u64 paid_with(u64 own, u64 flags)
-{
-	return (own ^ flags) >> 2 | (own ^ flags) << 62;
-}
-
-/* ENTRY_NO_SPARE if every retain and release of the object must be seen, else 0. */
-hot_inline u64 spare_policy(const sharc_heap *heap, u64 isa)
-{
-	if (heap->policy || !(isa & SHARC_ISA_NONPOINTER))
-		return ENTRY_NO_SPARE;
+	if (heap->slow || !(isa & SHARC_ISA_NONPOINTER))
+		return SHARC_ENTRY_SLOW;
 	if (unlikely(load(&heap->hooked)) && sharc__class_hooks(heap, sharc_isa_class(isa)))
-		return ENTRY_NO_SPARE;
+		return SHARC_ENTRY_SLOW;
 	return 0;
 }
 
-/*
- * Sets the paid units and the spare of an entry that was read as @old.  False if it has
- * changed.  Inside the gate.
- */
-hot_inline bool entry_commit(struct seat *seat, const void *object, u64 isa, u64 old, u64 value)
+/* For struct sharc_fast.  The inline paths make no entry where it may have to be a slow one. */
+static inline u64 inline_isa(const sharc_heap *heap)
 {
-	u64 at = (const char *)object - seat->base;
-
-	value |= spare_policy(seat->heap, isa);
-	if (unlikely(own_part(seat, old, at) >> ENTRY_TAG_SHIFT))
-		return sharc__entry_contend(seat, entry_at(seat, at), old, value | place_of(at));
-	store(entry_at(seat, at), (old & ENTRY_TAG_MASK) | value);
-	return true;
+	return heap->slow || load(&heap->hooked) ? ~0ULL : ISA_INLINE | SHARC_ISA_SHARED;
 }
 
-/* The fast path of a retain: the process holds the object, and has a unit to spare. */
-hot_inline bool take_spare(__u64 *entry, u64 old, u64 own)
+/* Changes an entry, but not what it is for or whether it is slow. */
+hot_inline void entry_set(__u64 *slot, u64 digit, bool spare)
 {
-	if (unlikely(paid_with(own, SHARC_ENTRY_SPARE) > SHARC_ENTRY_PAID_MAX))
-		return false;
-	store(entry, old - SHARC_ENTRY_SPARE);
-	return true;
+	u64 entry = load(slot);
+
+	store(slot, sharc_entry(entry & SHARC_ENTRY_KEY, digit, spare, entry & SHARC_ENTRY_SLOW));
+}
+
+/* Makes a reference of the process from one that this thread has added to a count, or been handed. */
+hot_inline void record_reference(struct seat *seat, void *object, u64 isa)
+{
+	__u64 *slot;
+
+	invariant(is_inside(seat));
+	table_enter(seat);
+	slot = table_find(&seat->table, (uintptr_t)object, false);
+	if (slot && likely(sharc_entry_digit(load(slot)) < SHARC_ENTRY_PAID_MAX))
+		entry_set(slot, sharc_entry_digit(load(slot)) + 1,
+			  sharc_entry_has_spare(load(slot)));
+	else if (slot || !table_insert(seat, sharc_entry((uintptr_t)object, 1, false,
+							 slowness(seat->heap, isa))))
+		sharc__record_slow(seat, object);
+	table_leave(seat);
+}
+
+/* Ends one of the references of an entry.  Gives how much the caller has to take from the count. */
+hot_inline int entry_forget(struct seat *owner, __u64 *slot, bool may_leave_spare)
+{
+	u64 entry = load(slot), digit = sharc_entry_digit(entry);
+	bool spare = !(entry & SHARC_ENTRY_NO_SPARE);
+
+	if (digit - spare == 1) {
+		table_remove(owner, slot);
+		return digit;
+	}
+	if (may_leave_spare && !spare && !(entry & SHARC_ENTRY_SLOW)) {
+		entry_set(slot, digit, true);
+		return 0;
+	}
+	entry_set(slot, digit - 1, spare);
+	return 1;
+}
+
+/* entry_forget() for any entry of @object in the process; -ESTALE if it has none. */
+hot_inline int forget_reference(struct seat *seat, void *object, bool may_leave_spare)
+{
+	int amount = -ESTALE;
+	__u64 *slot;
+
+	invariant(is_inside(seat));
+	table_enter(seat);
+	slot = table_find(&seat->table, (uintptr_t)object, true);
+	if (likely(slot))
+		amount = entry_forget(seat, slot, may_leave_spare);
+	table_leave(seat);
+	return likely(slot) ? amount : sharc__forget_elsewhere(seat, object);
+}
+
+/* Makes this thread's spare a reference again, if it has one. */
+hot_inline bool take_spare(struct seat *seat, const void *object)
+{
+	__u64 *slot;
+	bool taken;
+
+	invariant(is_inside(seat));
+	table_enter(seat);
+	slot = table_find(&seat->table, (uintptr_t)object, false);
+	taken = slot && !(load(slot) & SHARC_ENTRY_NO_SPARE);
+	if (taken)
+		entry_set(slot, sharc_entry_digit(load(slot)), false);
+	table_leave(seat);
+	return taken;
 }
 
 #pragma GCC visibility pop

@@ -17,7 +17,6 @@ void sharc__mappings_close(sharc_heap *heap);
  * raises SIGBUS.  This takes the pages of a range beforehand, or gives false.
  */
 bool sharc__populate(const sharc_heap *heap, void *start, size_t size);
-void sharc__free_handle(sharc_heap *heap);
 /* Zeroed memory that is taken as it is touched, and that no child gets; or NULL. */
 void *sharc__map_private(size_t size);
 

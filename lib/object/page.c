@@ -4,6 +4,7 @@
  * of the free blocks that it has claimed in them.  Any other free is one store to
  * the isa and one addition to the page's hint.  layout.h describes the hints.
  */
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -12,6 +13,10 @@
 #include "object/ledger.h"
 #include "object/mapping.h"
 #include "object/page.h"
+
+/* For every number that a seat has not used. */
+static void *no_block;
+static struct bin no_bin = { .top = &no_block };
 
 static __u64 *word_at(const struct seat *seat, u64 offset)
 {
@@ -38,12 +43,12 @@ static out_of_line void announce(struct seat *seat, u64 unit, u64 old, u64 new)
 void sharc__free_block(struct seat *seat, void *object, u64 isa)
 {
 	u64 at = (char *)object - seat->base, unit = at >> SHARC_UNIT_SHIFT, old, new;
-	u32 bin = seat->bin_of[unit];
+	struct bin *bin = bin_that_has(seat, at);
 
 	invariant(is_inside(seat));
 	clear_header(object, isa);
-	if (bin != BIN_NONE)
-		return push_block(seat, bin, object);
+	if (bin)
+		return push_block(bin, object);
 	old = __atomic_fetch_add(word_at(seat, sharc_hint_of(unit)), SHARC_HINT_FREE_ONE,
 				 __ATOMIC_SEQ_CST);
 	new = old + SHARC_HINT_FREE_ONE;
@@ -62,25 +67,63 @@ static u32 most_pages(const struct seat *seat)
 	return MAX(1, MIN(seat->heap->link.config.max_bytes >> 24, BIN_PAGES));
 }
 
-static size_t stack_size(const struct seat *seat, const struct bin *bin)
+/* Makes an empty stack fit one page more.  Inside the gate, so that a forked child finds it whole. */
+static bool grow_stack(struct bin *bin)
 {
-	return (1 + most_pages(seat) * (SHARC_UNIT_SIZE / block_size(bin))) * sizeof(void *);
+	void **stack;
+
+	if (bin->count < bin->room)
+		return true;
+	stack = calloc(1 + (bin->count + 1) * (SHARC_UNIT_SIZE / block_size(bin)), sizeof(*stack));
+	if (!stack)
+		return false;
+	free(bin->stack);
+	bin->top = bin->stack = stack;
+	bin->room = bin->count + 1;
+	return true;
 }
 
-static void empty_stack(struct seat *seat, const struct bin *bin)
+/* Likewise inside the gate. */
+static struct bin *make_bin(struct seat *seat, u32 number, u32 key)
 {
-	seat->tops[bin - seat->bins] = (uintptr_t)bin->stack - (uintptr_t)seat;
+	struct bin *bin;
+
+	if (number >= seat->n_bins) {
+		u32 count = MAX(number + 1, 2 * seat->n_bins);
+		struct bin **bins = reallocarray(seat->bins, count, sizeof(struct bin *));
+
+		if (!bins)
+			return NULL;
+		while (seat->n_bins < count)
+			bins[seat->n_bins++] = &no_bin;
+		seat->bins = bins;
+	}
+	if (seat->bins[number] != &no_bin)
+		return seat->bins[number];
+	bin = malloc(sizeof(*bin));
+	if (!bin)
+		return NULL;
+	*bin = (struct bin){ .top = &no_block, .key = key };
+	return seat->bins[number] = bin;
 }
 
-void sharc__free_bins(struct seat *seat)
+void sharc__bins_free(struct seat *seat)
 {
-	for (struct bin *bin = seat->bins; bin < seat->bins + seat->top_bin; bin++)
-		if (bin->stack)
-			munmap(bin->stack, stack_size(seat, bin));
+	while (seat->n_bins) {
+		struct bin *bin = seat->bins[--seat->n_bins];
+
+		if (bin != &no_bin) {
+			free(bin->stack);
+			free(bin);
+		}
+	}
+	free(seat->bins);
+	seat->bins = NULL;
+	memset(seat->owned, 0, sizeof(seat->owned));
 }
 
 /* Fills an empty stack with up to @wanted of a page's free blocks, the lowest on top. */
-static void stack_blocks(struct seat *seat, const struct bin *bin, u64 unit, u32 wanted)
+static void stack_blocks(struct seat *seat, struct bin *bin, u64 unit, u32 wanted)
 {
 	u64 size = block_size(bin);
 	char *start = seat->base + (unit << SHARC_UNIT_SHIFT) + SHARC_HEADER_SIZE;
@@ -95,7 +138,14 @@ static void stack_blocks(struct seat *seat, const struct bin *bin, u64 unit, u32
 		__builtin_prefetch(isa_of(object), 1);
 		stack[++count] = object;
 	}
-	seat->tops[bin - seat->bins] += count * sizeof(void *);
+	bin->top = stack + count;
+	seat->owned[unit % OWNED_PAGES] = (struct owned){ unit, bin };
+}
+
+/* After a death, the host finds a thread's pages by these. */
+static u64 note_of(const struct seat *seat, u64 unit)
+{
+	return ((uintptr_t)seat->base + (unit << SHARC_UNIT_SHIFT)) | SHARC_NOTE_PAGE;
 }
 
 static void enter_page(struct seat *seat, u64 unit)
@@ -110,35 +160,35 @@ static void return_page(struct seat *seat, u64 unit, u64 claimed)
 	u64 old = load(hint), new;
 
 	enter_page(seat, unit);
-	seat->bin_of[unit] = BIN_NONE;
+	if (seat->owned[unit % OWNED_PAGES].unit == unit)
+		seat->owned[unit % OWNED_PAGES].unit = 0;
 	do
 		new = (old & ~SHARC_HINT_OWNER_MASK) + (claimed << SHARC_HINT_FREE_SHIFT);
 	while (!cas(hint, &old, new));
 	announce(seat, unit, old, new);
+	sharc__unnote(seat, note_of(seat, unit));
 	gate_leave(seat);
 }
 
-/* It borrows bin_of[] as a counter for each page, of the blocks on the stack. */
 static void return_bin(struct seat *seat, struct bin *bin)
 {
-	if (!bin->count)
-		return;
-	for (u32 i = 0; i < bin->count; i++)
-		seat->bin_of[bin->units[i]] = 0;
-	for (void **block = top_of(seat, bin - seat->bins); *block; block--)
-		seat->bin_of[offset_in(seat->heap, *block) >> SHARC_UNIT_SHIFT]++;
-	empty_stack(seat, bin);
-	while (bin->count) {
-		u64 unit = bin->units[--bin->count];
+	u32 claimed[BIN_PAGES] = { 0 }, i = 0;
 
-		return_page(seat, unit, seat->bin_of[unit]);
+	for (; *bin->top; bin->top--) {
+		while (bin->units[i] != offset_in(seat->heap, *bin->top) >> SHARC_UNIT_SHIFT)
+			i = (i + 1) % bin->count;
+		claimed[i]++;
+	}
+	while (bin->count) {
+		bin->count--;
+		return_page(seat, bin->units[bin->count], claimed[bin->count]);
 	}
 }
 
 void sharc__return_pages(struct seat *seat)
 {
-	for (struct bin *bin = seat->bins; bin < seat->bins + seat->top_bin; bin++)
-		return_bin(seat, bin);
+	for (u32 number = 0; number < seat->n_bins; number++)
+		return_bin(seat, seat->bins[number]);
 }
 
 /* Takes the free blocks of a page whose owner is @owner.  Inside the gate, with the page marked. */
@@ -154,12 +204,8 @@ static bool claim_page(struct seat *seat, struct bin *bin, u64 unit, u32 owner)
 	} while (!cas(word, &hint, (hint & ((1ULL << SHARC_HINT_OWNER_SHIFT) - 1)) | mine));
 	if (sharc_hint_empty(hint))
 		__atomic_add_fetch(word_at(seat, SHARC_PAGES_REFILLED), 1, __ATOMIC_RELAXED);
-	if (!owner) {
-		/* The host finds a dead owner's pages where its ledger has memory: fault some in. */
-		cas(entry_at(seat, unit << SHARC_UNIT_SHIFT), &(u64){ 0 }, 0);
-		seat->bin_of[unit] = bin - seat->bins;
+	if (!owner)
 		bin->units[bin->count++] = unit;
-	}
 	stack_blocks(seat, bin, unit, sharc_hint_free(hint));
 	return true;
 }
@@ -190,13 +236,14 @@ static int try_advert(struct seat *seat, struct bin *bin, u64 unit, __u64 *adver
 	    sharc_bitmap(sharc_hint_key(hint)) == sharc_bitmap(bin->key))
 		return 0;
 	enter_page(seat, unit);
-	if (!sharc__populate(seat->heap, entry_at(seat, unit << SHARC_UNIT_SHIFT),
-			     SHARC_UNIT_SIZE / 4))
+	if (!grow_stack(bin) || !sharc__ledger_has_room(seat) ||
+	    !sharc__note(seat, note_of(seat, unit)))
 		return -ENOMEM;
 	/* First, so that whoever makes the page worth a claim after this sets it again. */
 	__atomic_and_fetch(advert, ~bit, __ATOMIC_SEQ_CST);
 	if (claim_page(seat, bin, unit, 0))
 		return 1;
+	sharc__unnote(seat, note_of(seat, unit));
 	hint = load(word);
 	if (sharc_hint_open(hint) && sharc_bitmap(sharc_hint_key(hint)) == sharc_bitmap(bin->key))
 		__atomic_or_fetch(advert, bit, __ATOMIC_SEQ_CST);
@@ -210,6 +257,7 @@ static int find_page(struct seat *seat, struct bin *bin)
 	u32 low = first / 64, high = (load(&tables_of(seat->heap)->pages_end) + 63) / 64;
 	u32 at = bin->cursor / 64;
 
+	reach(seat->heap);
 	for (u32 left = high > low ? high - low : 0; left--; at++) {
 		__u64 *advert;
 
@@ -219,6 +267,7 @@ static int find_page(struct seat *seat, struct bin *bin)
 			int result;
 
 			bin->cursor = at * 64 + __builtin_ctzll(bits);
+			reach(seat->heap);
 			result = try_advert(seat, bin, bin->cursor, advert);
 			if (result)
 				return result;
@@ -239,36 +288,29 @@ static int ask_for_pages(struct seat *seat, struct bin *bin)
 	bin->grant = MIN(2 * cmd.value, SHARC_MAX_GRANT);
 	bin->cursor = cmd.object;
 	madvise(start, cmd.result << SHARC_UNIT_SHIFT, MADV_POPULATE_WRITE);
-	if (cmd.result > 1)
-		madvise((void *)((uintptr_t)entry_of(start) & -(uintptr_t)seat->heap->page_size),
-			(cmd.result << SHARC_UNIT_SHIFT) / 4, MADV_POPULATE_WRITE);
 	errno = saved;
 	return 0;
 }
 
 int sharc__refill(struct seat *seat, u32 number, u32 key)
 {
-	struct bin *bin = &seat->bins[number];
 	bool returned = false;
+	struct bin *bin;
 	int error;
 
-	bin->key = key;
-	if (!bin->stack) {
-		bin->stack = sharc__map_private(stack_size(seat, bin));
-		if (!bin->stack)
-			return -ENOMEM;
-		empty_stack(seat, bin);
-		seat->top_bin = MAX(seat->top_bin, number + 1);
-	}
+	gate_pass(seat, SHARC_BUSY_NOTHING);
+	bin = make_bin(seat, number, key);
+	gate_leave(seat);
+	if (!bin)
+		return -ENOMEM;
 	for (;;) {
-		const char *object = *top_of(seat, number);
+		const char *object = *bin->top;
 
 		if (object) {
-			gate_pass(seat, object - seat->base);
 			gate_leave(seat);
 			if (!load(isa_of(object)))
 				return 0;
-			seat->tops[number] -= sizeof(void *);
+			bin->top--;
 		} else if (!reclaim(seat, bin) && (error = find_page(seat, bin)) <= 0) {
 			gate_leave(seat);
 			error = error ?: ask_for_pages(seat, bin);

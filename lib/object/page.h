@@ -7,28 +7,51 @@
 
 #pragma GCC visibility push(hidden)
 
+#define BIN_PAGES 16
+
+/* The pages that a thread allocates from, for one size and layout. */
+struct bin {
+	void **top;
+	void **stack; /* NULL, and then the free blocks that it has claimed in its pages */
+	u32 room; /* how many pages' blocks that can take */
+	u32 key;
+	u32 cursor; /* the unit at which the search for a page goes on */
+	u32 grant; /* pages to ask for next */
+	u32 count;
+	u32 units[BIN_PAGES]; /* oldest first */
+};
+
 /* For the results of the commands that make pages and spans. */
 static inline bool lacks_room(int error)
 {
 	return error == -ENOSPC || error == -ENOMEM;
 }
 
-/* Fills a bin that is empty, and waits if the gate is shut.  Gives 0 or -errno. */
+/* Sees to it that a bin has a free block on top.  Gives 0 or -errno. */
 int sharc__refill(struct seat *seat, u32 number, u32 key);
 /* Frees a small block.  Inside the gate. */
 void sharc__free_block(struct seat *seat, void *object, u64 isa);
 void sharc__return_pages(struct seat *seat);
-void sharc__free_bins(struct seat *seat);
+/* Forgets the pages without returning them, because they are no longer this process's. */
+void sharc__bins_free(struct seat *seat);
 
-hot_inline void **top_of(const struct seat *seat, u64 bin)
+/* The block that bin @number would give next, or NULL. */
+hot_inline char *top_block(const struct seat *seat, u32 number)
 {
-	return (void **)((uintptr_t)seat + seat->tops[bin]);
+	return likely(number < seat->n_bins) ? *seat->bins[number]->top : NULL;
 }
 
-hot_inline void push_block(struct seat *seat, u64 bin, void *object)
+hot_inline void push_block(struct bin *bin, void *object)
 {
-	seat->tops[bin] += sizeof(void *);
-	*top_of(seat, bin) = object;
+	*++bin->top = object;
+}
+
+/* May be NULL for a page of the thread's own, which then gets the block back as from any other. */
+hot_inline struct bin *bin_that_has(const struct seat *seat, u64 at)
+{
+	const struct owned *owned = &seat->owned[(at >> SHARC_UNIT_SHIFT) % OWNED_PAGES];
+
+	return likely(owned->unit == at >> SHARC_UNIT_SHIFT) ? owned->bin : NULL;
 }
 
 #pragma GCC visibility pop

@@ -12,10 +12,12 @@ u32 sharc__batch_size(const sharc_heap *heap);
 int sharc__flush(struct seat *seat);
 /* The same, but a keeper is only told to. */
 void sharc__flush_soon(struct seat *seat);
+/* Has the host come for what is posted, in a while.  True if that took a call, as few do. */
+bool sharc__flush_later(struct seat *seat);
 /* Makes room for another batch. */
 int sharc__ring_turn(struct seat *seat);
 
-/* Makes room in the ring for one post.  Outside the gate. */
+/* Makes room in the ring for one post. */
 hot_inline int ring_reserve(struct seat *seat)
 {
 	return likely(seat->record->tail / 2 < seat->flush_at) ? 0 : sharc__ring_turn(seat);

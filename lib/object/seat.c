@@ -3,43 +3,89 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "object/count.h"
+#include "object/cursor.h"
 #include "object/mapping.h"
 #include "object/page.h"
+#include "object/parcel.h"
 #include "object/ring.h"
 
-__thread struct thread sharc__self = { .recent = sharc__regions.recents };
+#define SAME_PLACE(member) \
+	(offsetof(struct sharc_fast, member) == offsetof(struct sharc_record, member))
+_Static_assert(SAME_PLACE(mask) && SAME_PLACE(extent) && SAME_PLACE(mark) && SAME_PLACE(busy) &&
+		       SAME_PLACE(cursors) &&
+		       sizeof(struct sharc_fast) == offsetof(struct sharc_record, following),
+	       "a record starts with what the inline paths use");
+_Static_assert(SHARC_FAST_STATE == (ISA_STATE | SHARC_ISA_FROZEN | SHARC_ISA_SHARED) &&
+		       SHARC_FAST_GUARDED == (SHARC_ISA_GUARDED | SHARC_ISA_SHARED),
+	       "the inline paths know the isa word");
+
+#define RING_BYTES (SHARC_RING_POSTS * sizeof(struct sharc_post))
+
+/* That of every thread without a number.  It matches no object. */
+static struct front no_front;
+
+__thread char *sharc_fast_v1 = (char *)&no_front.none;
+static __thread u32 own_number;
 
 static pthread_key_t exit_key;
 static bool have_exit_key;
 
-/* Under sharc__lock. */
-static bool taken[THREADS];
+/* Under sharc__lock.  By number; NULL for one that is free. */
+static struct front *fronts[THREADS];
 static u32 top_number;
 
-static void set_number(u32 number)
+struct seat *sharc__own_seat(const sharc_heap *heap)
 {
-	sharc__self.number = number;
-	sharc__self.recent = &sharc__regions.recents[number];
+	struct seat *seat = own_number && is_attached(heap) ? heap->seats[own_number] : NULL;
+
+	return seat && seat->bias.tid ? seat : NULL;
+}
+
+static void drop_orphan(struct front *front, void *next)
+{
+	void *orphan = __atomic_exchange_n(&front->orphan, next, __ATOMIC_ACQ_REL);
+
+	if (orphan)
+		munmap(orphan, 1);
+}
+
+static void free_number(u32 number)
+{
+	drop_orphan(fronts[number], NULL);
+	munmap(fronts[number], sizeof(struct front));
+	fronts[number] = NULL;
+}
+
+static void vacate(struct seat *seat)
+{
+	if (seat->record) {
+		sharc__return_pages(seat);
+		if (seat->posted_bytes)
+			sharc__flush(seat);
+		sharc__table_seize(seat);
+		sharc__table_shrink(seat);
+		seat->bias.tid = 0;
+		sharc__table_yield(seat);
+	}
+	seat->bias.tid = 0;
 }
 
 /* Another key's destructor may use the library later, and so bring this one back. */
 static void thread_exit(void *unused)
 {
+	if (!own_number)
+		return;
+	sharc__cursors_end();
 	lock(&sharc__lock);
-	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next) {
-		struct seat *seat = heap->seats[sharc__self.number];
-
-		if (!seat)
-			continue;
-		seat->bias.patience = 0;
-		sharc__return_pages(seat);
-		if (seat->posted_bytes)
-			sharc__flush(seat);
-	}
-	taken[sharc__self.number] = false;
-	set_number(0);
+	for (sharc_heap *heap = sharc__heaps; heap; heap = heap->next)
+		if (sharc__own_seat(heap))
+			vacate(heap->seats[own_number]);
+	sharc_fast_v1 = (char *)&no_front.none;
+	free_number(own_number);
+	own_number = 0;
 	unlock(&sharc__lock);
 }
 
@@ -50,74 +96,142 @@ __attribute__((constructor(101))) static void make_exit_key(void)
 
 static int take_number(void)
 {
-	const bool *vacant = memchr(taken + 1, false, THREADS - 1);
-	u32 number;
+	struct front *front;
+	u32 number = 1;
 
-	if (!vacant)
+	while (number < THREADS && fronts[number])
+		number++;
+	if (number == THREADS)
 		return sharc__fail(EDQUOT, "more than %d threads use sharc at once", THREADS - 1);
-	number = vacant - taken;
-	taken[number] = true;
+	front = mmap(NULL, sizeof(*front), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		     0);
+	if (front == MAP_FAILED)
+		return sharc__fail(ENOMEM, "no memory for a thread's state");
+	madvise(front, sizeof(*front), MADV_WIPEONFORK);
+	fronts[number] = front;
 	top_number = top_number > number ? top_number : number;
-	set_number(number);
+	own_number = number;
+	sharc_fast_v1 = (char *)&front->none;
 	if (have_exit_key)
-		pthread_setspecific(exit_key, &sharc__self);
+		pthread_setspecific(exit_key, front);
 	return 0;
 }
 
-static size_t seat_size(const sharc_heap *heap)
+/* Sets all that depends on where the ledger is mapped, or on the process's number in the heap. */
+static void place(struct seat *seat)
 {
-	return sizeof(struct seat) + (heap->size >> SHARC_UNIT_SHIFT) * sizeof(uint16_t);
-}
+	const sharc_heap *heap = seat->heap;
+	struct sharc_fast *fast = (struct sharc_fast *)seat->parcel->start;
 
-static struct seat *new_seat(sharc_heap *heap, u32 number)
-{
-	struct sharc_ledger *ledger = ledger_of(heap);
-	struct seat *seat = NULL;
-
-	invariant(is_held_here(&sharc__lock));
-	if (sharc__populate(heap, heap->ledger + SHARC_RECORD_OF(number),
-			    sizeof(struct sharc_record)) &&
-	    sharc__populate(heap, heap->ledger + SHARC_RING_OF(number),
-			    SHARC_RING_POSTS * sizeof(struct sharc_post)))
-		seat = sharc__map_private(seat_size(heap));
-	if (!seat) {
-		sharc__fail(ENOMEM, "no memory for a thread's share of the allocator");
-		return NULL;
-	}
-	seat->record = (struct sharc_record *)(heap->ledger + SHARC_RECORD_OF(number));
-	seat->ring = (struct sharc_post *)(heap->ledger + SHARC_RING_OF(number));
-	seat->base = heap->base;
-	seat->entries = (__u64 *)(heap->ledger + SHARC_LEDGER_ENTRIES);
-	seat->layouts = heap->layouts;
+	seat->fast = fast;
+	seat->ledger = ledger_of(heap);
+	seat->number = seat->parcel->offset >> SHARC_PARCEL_SHIFT;
+	seat->ring = (struct sharc_post *)(seat->parcel->start + SHARC_RING_OF(0));
+	seat->flush_at = sharc__batch_size(heap);
 	seat->plain_isa =
 		heap->zombies ? ~0ULL : sharc_isa_with_owner(ISA_INLINE | heap->rc_one, heap->id);
-	seat->rc_one = heap->rc_one;
-	seat->fast_policy = heap->attentive ? 0 : heap->policy;
+	fast->base = (uintptr_t)heap->base;
+	fast->one = heap->rc_one;
+	fast->isa = inline_isa(heap);
+	fast->key = seat->cursors.key;
+}
+
+/* The host walks the list at any moment, and wants its numbers to rise. */
+static void link_record(struct seat *seat)
+{
+	__u64 *link = &seat->ledger->first;
+	struct seat *other;
+	u32 before = 0;
+
+	for_each_seat(seat->heap, other) {
+		if (other->number < seat->number && other->number > before) {
+			before = other->number;
+			link = &other->record->following;
+		}
+	}
+	store(&seat->record->following, load(link));
+	store(link, seat->number);
+}
+
+static bool furnish(struct seat *seat)
+{
+	sharc_heap *heap = seat->heap;
+
+	seat->parcel = sharc__parcel_take(heap, SHARC_PARCEL_SHIFT);
+	if (!seat->parcel)
+		return false;
+	if (sharc__populate(heap, seat->parcel->start, SHARC_RING_OF(0) + RING_BYTES)) {
+		place(seat);
+		if (sharc__table_open(seat)) {
+			link_record(seat);
+			return true;
+		}
+	}
+	sharc__parcel_give(heap, seat->parcel, 1 << SHARC_PARCEL_SHIFT);
+	seat->record = NULL;
+	return false;
+}
+
+static struct seat *new_seat(sharc_heap *heap)
+{
+	struct seat *seat = calloc(1, sizeof(*seat));
+
+	if (!seat)
+		return NULL;
+	seat->base = heap->base;
 	seat->heap = heap;
-	seat->number = number;
-	seat->flush_at = sharc__batch_size(heap);
-	sharc__bias_renew(seat);
-	if (ledger->threads < number)
-		store(&ledger->threads, number);
-	store(&heap->seats[number], seat);
+	seat->layouts = heap->layouts;
+	seat->thread = own_number;
+	seat->older = heap->newest_seat;
+	lock_init(&seat->bias.lock);
+	heap->seats[own_number] = seat;
+	store(&heap->newest_seat, seat);
 	return seat;
 }
 
-struct seat *sharc__make_seat(sharc_heap *heap)
+static struct seat *take_seat(sharc_heap *heap)
 {
-	struct seat *seat = NULL;
+	struct seat *seat;
+
+	invariant(is_held_here(&sharc__lock));
+	if (!own_number && take_number())
+		return NULL;
+	seat = heap->seats[own_number] ?: new_seat(heap);
+	if (!seat || (!seat->record && !furnish(seat))) {
+		sharc__fail(ENOMEM, "no memory for a thread's part of the ledger");
+		return NULL;
+	}
+	if (!seat->bias.tid)
+		sharc__cursors_begin(seat);
+	sharc__bias_begin(seat);
+	return seat;
+}
+
+struct seat *sharc__turn_to(sharc_heap *heap)
+{
+	struct seat *seat = sharc__own_seat(heap);
+	struct front *front;
 	int saved = errno;
 
 	if (!is_attached(heap)) {
 		sharc__link_fail(&heap->link, -EBADF, "use the heap");
 		return NULL;
 	}
-	lock(&sharc__lock);
-	if (sharc__self.number || !take_number())
-		seat = heap->seats[sharc__self.number] ?: new_seat(heap, sharc__self.number);
-	unlock(&sharc__lock);
-	if (seat)
-		errno = saved;
+	if (!seat || !seat->record) {
+		lock(&sharc__lock);
+		seat = take_seat(heap);
+		unlock(&sharc__lock);
+		if (!seat)
+			return NULL;
+	}
+	front = own_front();
+	front->seat = seat;
+	front->distance = (uintptr_t)seat->fast - (uintptr_t)&front->none;
+	store(&front->heap, heap);
+	if (unlikely(load(&front->orphan)))
+		drop_orphan(front, NULL);
+	sharc__arm(seat);
+	errno = saved;
 	return seat;
 }
 
@@ -127,19 +241,93 @@ void sharc__no_seat(void)
 	abort();
 }
 
-void sharc__free_seats(sharc_heap *heap)
-{
-	for (u32 number = 1; number <= top_number; number++) {
-		if (!heap->seats[number])
-			continue;
-		store(&sharc__regions.recents[number].size, 0);
-		sharc__free_bins(heap->seats[number]);
-		munmap(heap->seats[number], seat_size(heap));
-	}
-}
-
 void sharc__forget_threads(void)
 {
 	for (u32 number = 1; number <= top_number; number++)
-		taken[number] = number == sharc__self.number;
+		if (fronts[number] && number != own_number)
+			free_number(number);
+}
+
+/* A parcel that the host did not copy is a hole in the child's ledger. */
+static bool inherit(struct seat *seat)
+{
+	sharc_heap *heap = seat->heap;
+	pid_t tid = seat->bias.tid && seat->thread == own_number ? gettid() : 0;
+
+	seat->bias = (struct bias){ .tid = tid, .biased = tid, .patience = seat->bias.patience };
+	lock_init(&seat->bias.lock);
+	sharc__bins_free(seat);
+	seat->dying.first = seat->dying.end = 0;
+	seat->draining = seat->finalizing = seat->must_flush = false;
+	seat->posted_bytes = 0;
+	seat->reminded_until = 0;
+	seat->last_giver = NULL;
+	if (!seat->record)
+		return true;
+	if (!seat->copied) {
+		sharc__table_abandon(seat);
+		sharc__parcel_give(heap, seat->parcel, 0);
+		seat->record = NULL;
+		return true;
+	}
+	place(seat);
+	return sharc__populate(heap, seat->parcel->start, SHARC_RING_OF(0) + RING_BYTES) &&
+	       sharc__table_inherit(seat);
+}
+
+int sharc__seats_inherit(sharc_heap *heap)
+{
+	struct seat *seat;
+	bool done = true;
+
+	/* The child has its ledger in one piece, until it takes a parcel. */
+	for (u64 number = ledger_of(heap)->first; number;
+	     number = ((struct sharc_record *)(heap->ledger + SHARC_RECORD_OF(number)))->following)
+		for_each_seat(heap, seat)
+			if (seat->number == number)
+				seat->copied = true;
+	for (seat = heap->newest_seat; seat; seat = seat->older) {
+		done &= inherit(seat);
+		seat->copied = false;
+	}
+	return done ? 0 : -ENOMEM;
+}
+
+/*
+ * Another thread whose last heap this is may be in an inline path, with an object of another
+ * heap or none.  So its record becomes a page of zeroes, until that thread has turned away.
+ */
+void sharc__seats_retire(sharc_heap *heap)
+{
+	struct seat *seat;
+
+	for_each_seat(heap, seat) {
+		struct front *front = seat->bias.tid ? fronts[seat->thread] : NULL;
+
+		if (!front || !cas(&front->heap, &(sharc_heap *){ heap }, NULL))
+			continue;
+		if (seat->thread == own_number) {
+			front->distance = 0;
+			continue;
+		}
+		sharc__bias_end(seat);
+		(void)mmap(seat->fast, heap->page_size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+		madvise(seat->fast, heap->page_size, MADV_DONTFORK);
+		seat->parcel->outlasts = true;
+		drop_orphan(front, seat->fast);
+	}
+}
+
+void sharc__seats_free(sharc_heap *heap)
+{
+	while (heap->newest_seat) {
+		struct seat *seat = heap->newest_seat;
+
+		heap->newest_seat = seat->older;
+		sharc__bins_free(seat);
+		free(seat->dying.items);
+		free(seat->cursors.held);
+		free(seat);
+	}
 }

@@ -4,9 +4,13 @@
  * fields, associations, weak references, and then the block.
  *
  * A note in the ledger marks each, so that the host can finish if the process
- * dies, and every step can be repeated.  The notes also link a thread's dying
- * objects into a queue, so that a chain of any length needs no stack.
+ * dies, and every step can be repeated.  A thread queues its dying objects, so
+ * that a chain of any length needs no stack.
  */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
 #include "object/count.h"
 #include "object/misuse.h"
 #include "object/name.h"
@@ -14,9 +18,8 @@
 #include "object/ring.h"
 #include "object/weak.h"
 
-#define NOTE_HOOKED (1ULL << 62) /* a teardown hook has it */
-#define NOTE_RESUMED (1ULL << 61) /* and has given it back */
-
+#define RESUMED 1 /* added to an object in the queue: its teardown hook has had it */
+#define KEPT_ROOM 1024
 #define FLUSH_BYTES (1 << 20)
 #define ADOPT_BATCH 128
 #define FEW_FIELDS 64
@@ -24,19 +27,52 @@
 /* Only the host can free these. */
 #define ISA_FOR_HOST (SHARC_ISA_WEAKLY_REFERENCED | SHARC_ISA_LARGE)
 
-static void enqueue(struct seat *seat, void *object, u64 flags)
+static u64 note_of(const void *object)
 {
-	u64 at = (char *)object - seat->base;
+	return (uintptr_t)object | SHARC_NOTE_DYING;
+}
 
-	store(entry_of(object), SHARC_ENTRY_NOTE | flags);
-	if (seat->first_dying) {
-		__u64 *last = entry_of(seat->base + seat->last_dying);
+/* Inside the gate, so that a forked child finds the queue whole. */
+static bool push(struct dying *dying, uintptr_t item)
+{
+	size_t count = dying->end - dying->first;
 
-		store(last, load(last) | at);
-	} else {
-		seat->first_dying = at;
+	if (dying->end == dying->room) {
+		if (count >= dying->first) {
+			size_t room = MAX(2 * dying->room, 64);
+			uintptr_t *items = reallocarray(dying->items, room, sizeof(*items));
+
+			if (!items)
+				return false;
+			dying->items = items;
+			dying->room = room;
+		}
+		memmove(dying->items, dying->items + dying->first, count * sizeof(*dying->items));
+		dying->first = 0;
+		dying->end = count;
 	}
-	seat->last_dying = at;
+	dying->items[dying->end++] = item;
+	return true;
+}
+
+/* Inside the gate, with room in the ring.  From the commit on, the block may be anybody's. */
+static void post_death(struct seat *seat, void *object)
+{
+	seat->posted_bytes += size_of(object) + SHARC_HEADER_SIZE;
+	ring_begin(seat, 0, (char *)object - seat->base, 0);
+	ring_commit(seat);
+}
+
+/* Inside the gate, with the object named.  Without memory, the host has to do it all. */
+static void enqueue(struct seat *seat, void *object, uintptr_t flags)
+{
+	if (likely(push(&seat->dying, (uintptr_t)object | flags))) {
+		if (likely(sharc__note(seat, note_of(object))))
+			return;
+		seat->dying.end--;
+	}
+	if (!ring_reserve(seat))
+		post_death(seat, object);
 }
 
 /* The host may thaw the object meanwhile; it changes a dying isa otherwise only when asked. */
@@ -82,22 +118,48 @@ void sharc__died(struct seat *seat, void *object)
 		sharc__free_block(seat, object, isa);
 }
 
-/* The note goes first: once the host has the post, the block may be anybody's. */
-static void give_to_host(struct seat *seat, void *object, u64 isa)
+/* False if there is no host: the object then stays dying, and weak loads still give NULL. */
+static bool give_to_host(struct seat *seat, void *object, bool urgent)
 {
-	u64 at = (char *)object - seat->base;
-
-	/* With no host, the object stays dying, and weak loads still give NULL. */
 	if (ring_reserve(seat))
-		return;
-	seat->posted_bytes += size_of(object) + SHARC_HEADER_SIZE;
-	seat->must_flush |= isa & SHARC_ISA_WATCHED || !(isa & SHARC_ISA_FINALIZED) ||
-			    seat->posted_bytes >= FLUSH_BYTES;
-	gate_pass(seat, at);
-	store(entry_of(object), 0);
-	ring_begin(seat, 0, at, 0);
-	ring_commit(seat);
+		return false;
+	gate_pass(seat, (char *)object - seat->base);
+	sharc__unnote(seat, note_of(object));
+	post_death(seat, object);
 	gate_leave(seat);
+	seat->must_flush |= urgent || seat->posted_bytes >= FLUSH_BYTES;
+	return true;
+}
+
+/* Queues a batch of the objects that wait for this process's finalizers.  Gives how many. */
+static int fetch_due(struct seat *seat)
+{
+	uint64_t objects[ADOPT_BATCH];
+	struct sharc_cmd cmd = { .data = (uintptr_t)objects, .size = sizeof(objects) };
+	sharc_heap *heap = seat->heap;
+	int error, count;
+
+	/* The host remembers only the last batch, until it is noted. */
+	lock(&heap->adopt_lock);
+	gate_pass(seat, SHARC_BUSY_NOTHING);
+	error = sharc__call(heap, SHARC_OP_ADOPT, &cmd);
+	count = error ? 0 : cmd.size / sizeof(*objects);
+	for (int i = 0; i < count; i++)
+		enqueue(seat, seat->base + objects[i], 0);
+	gate_leave(seat);
+	unlock(&heap->adopt_lock);
+	return error ?: count;
+}
+
+/*
+ * A cursor may be on it, and only the host can tell.  It may hold any amount of memory, so the
+ * host is reminded to come even if the batch never fills.  Its finalizer then becomes due.
+ */
+static void give_guarded(struct seat *seat, void *object, u64 isa)
+{
+	if (give_to_host(seat, object, isa & SHARC_ISA_WATCHED) && sharc__flush_later(seat))
+		while (load(&seat->heap->finalizes) && fetch_due(seat) == ADOPT_BATCH)
+			;
 }
 
 static void free_object(struct seat *seat, void *object)
@@ -105,10 +167,12 @@ static void free_object(struct seat *seat, void *object)
 	bool zombie = seat->heap->zombies;
 	u64 isa = mark_dying(object, SHARC_ISA_FINALIZED | (zombie ? SHARC_ISA_ZOMBIE : 0));
 
-	if (isa & ISA_FOR_HOST || zombie)
-		return give_to_host(seat, object, isa);
+	if (isa & ISA_FOR_HOST || zombie) {
+		give_to_host(seat, object, isa & SHARC_ISA_WATCHED);
+		return;
+	}
 	gate_pass(seat, (char *)object - seat->base);
-	store(entry_of(object), 0);
+	sharc__unnote(seat, note_of(object));
 	sharc__free_block(seat, object, isa);
 	gate_leave(seat);
 }
@@ -175,26 +239,42 @@ static enum outcome finalize(struct seat *seat, void *object, u32 number)
 	return outcome;
 }
 
+/* The new note comes first, so that another thread which uses the object finds one of them. */
+static bool note_hooked(struct seat *seat, void *object)
+{
+	bool noted;
+
+	gate_pass(seat, (char *)object - seat->base);
+	noted = sharc__note(seat, (uintptr_t)object | SHARC_NOTE_HOOKED);
+	if (noted)
+		sharc__unnote(seat, note_of(object));
+	gate_leave(seat);
+	return noted;
+}
+
 /*
  * False if the seat is gone.  An object whose end the host cannot be told of keeps its
  * note, and the host finishes it when this process has gone.
  */
-static bool tear_down(struct seat *seat, void *object, u64 note)
+static bool tear_down(struct seat *seat, void *object, bool resumed)
 {
 	sharc_heap *heap = seat->heap;
 	u64 isa = load(isa_of(object)), serial = heap->serial;
-	const struct sharc_hooks *hooks = note & NOTE_RESUMED ? NULL : hooks_of(heap, object);
+	const struct sharc_hooks *hooks = resumed ? NULL : hooks_of(heap, object);
 
-	if (hooks && hooks->teardown) {
-		store(entry_of(object), SHARC_ENTRY_NOTE | NOTE_HOOKED);
+	if (hooks && hooks->teardown && note_hooked(seat, object)) {
 		hooks->teardown(object);
 		return !is_gone(heap, object, serial);
+	}
+	if (sharc_isa_guarded(isa)) {
+		give_guarded(seat, object, isa);
+		return true;
 	}
 	if (sharc_needs_finalizer(isa, &heap->layouts[sharc_isa_class(isa)])) {
 		enum outcome outcome = finalize(seat, object, sharc_isa_class(isa));
 
 		if (outcome == NOT_OURS)
-			give_to_host(seat, object, isa);
+			give_to_host(seat, object, true);
 		if (outcome != FINALIZED)
 			return outcome != GONE;
 	}
@@ -215,6 +295,17 @@ static bool tear_down(struct seat *seat, void *object, u64 note)
 	return true;
 }
 
+static void reset_queue(struct seat *seat)
+{
+	seat->dying.first = seat->dying.end = 0;
+	if (likely(seat->dying.room <= KEPT_ROOM))
+		return;
+	gate_pass(seat, SHARC_BUSY_NOTHING);
+	free(seat->dying.items);
+	seat->dying = (struct dying){ 0 };
+	gate_leave(seat);
+}
+
 struct drain {
 	struct seat *seat;
 	const sharc_heap *heap;
@@ -227,8 +318,12 @@ static void finish_drain(const struct drain *drain)
 {
 	if (likely(!drain->object) || is_gone(drain->heap, drain->object, drain->serial))
 		return;
-	if (drain->seat->finalizing)
-		enqueue(drain->seat, drain->object, NOTE_RESUMED);
+	if (drain->seat->finalizing) {
+		gate_pass(drain->seat, offset_in(drain->heap, drain->object));
+		sharc__unnote(drain->seat, note_of(drain->object));
+		enqueue(drain->seat, drain->object, RESUMED);
+		gate_leave(drain->seat);
+	}
 	drain->seat->finalizing = false;
 	drain->seat->draining = false;
 	sharc__drain(drain->seat);
@@ -244,13 +339,12 @@ bool sharc__drain(struct seat *seat)
 	if (seat->draining)
 		return true;
 	seat->draining = true;
-	while (seat->first_dying) {
-		u64 note = load(entry_at(seat, seat->first_dying));
+	while (seat->dying.first != seat->dying.end) {
+		uintptr_t item = seat->dying.items[seat->dying.first++];
 		bool seated;
 
-		drain.object = seat->base + seat->first_dying;
-		seat->first_dying = note & SHARC_OFFSET_MASK;
-		seated = tear_down(seat, drain.object, note);
+		drain.object = (void *)(item & ~(uintptr_t)RESUMED);
+		seated = tear_down(seat, drain.object, item & RESUMED);
 		drain.object = NULL;
 		if (!seated) {
 			errno = saved;
@@ -258,6 +352,7 @@ bool sharc__drain(struct seat *seat)
 		}
 	}
 	seat->draining = false;
+	reset_queue(seat);
 	if (seat->must_flush)
 		sharc__flush_soon(seat);
 	errno = saved;
@@ -267,40 +362,34 @@ bool sharc__drain(struct seat *seat)
 void sharc_teardown(void *object)
 {
 	sharc_heap *heap = heap_of(object);
-	u64 note = SHARC_ENTRY_NOTE | NOTE_HOOKED;
-	struct seat *seat;
+	struct seat *seat = heap && is_block(heap, object) ? must_seat_in(heap) : NULL;
+	bool hooked = false;
 
-	if (!object || sharc__is_tagged(object))
-		return;
-	if (!checked_entry(heap, object) || !cas(entry_of(object), &note, SHARC_ENTRY_NOTE)) {
-		sharc__misuse("teardown", object, "no teardown hook of this process has it");
-		return;
+	if (seat) {
+		gate_pass(seat, offset_in(heap, object));
+		hooked = sharc__unnote(seat, (uintptr_t)object | SHARC_NOTE_HOOKED);
+		if (hooked)
+			enqueue(seat, object, RESUMED);
+		gate_leave(seat);
 	}
-	seat = must_seat_in(heap);
-	enqueue(seat, object, NOTE_RESUMED);
-	sharc__drain(seat);
+	if (hooked)
+		settle(seat);
+	else if (object && !sharc__is_tagged(object))
+		sharc__misuse("teardown", object, "no teardown hook of this process has it");
 }
 
 int sharc__adopt(sharc_heap *heap)
 {
-	uint64_t objects[ADOPT_BATCH];
-	struct sharc_cmd cmd = { .data = (uintptr_t)objects, .size = sizeof(objects) };
 	struct seat *seat;
-	int error, count;
+	int result;
 
 	if (!load(&heap->finalizes))
 		return 0;
 	seat = seat_in(heap);
 	if (!seat)
 		return -errno;
-	/* The host remembers only the last batch, until it is noted. */
-	lock(&heap->adopt_lock);
-	gate_pass(seat, SHARC_BUSY_NOTHING);
-	error = sharc__request(heap, SHARC_OP_ADOPT, &cmd, "fetch the finalizers that are due");
-	count = error ? 0 : cmd.size / sizeof(*objects);
-	for (int i = 0; i < count; i++)
-		enqueue(seat, seat->base + objects[i], 0);
-	gate_leave(seat);
-	unlock(&heap->adopt_lock);
-	return settle(seat) ? error ?: count : -ECANCELED;
+	result = fetch_due(seat);
+	if (result < 0)
+		return sharc__link_fail(&heap->link, result, "fetch the finalizers that are due");
+	return settle(seat) ? result : -ECANCELED;
 }

@@ -21,7 +21,7 @@ int sharc__adopt(sharc_heap *heap);
 /* Tears down what died inside the gate.  Do it last, or heed the result of sharc__drain(). */
 hot_inline bool settle(struct seat *seat)
 {
-	return likely(!seat->first_dying) || sharc__drain(seat);
+	return likely(seat->dying.first == seat->dying.end) || sharc__drain(seat);
 }
 
 #pragma GCC visibility pop

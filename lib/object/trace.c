@@ -25,7 +25,7 @@ struct trace {
 	struct file_id id;
 };
 
-struct lock sharc__trace_lock = LOCK_INITIALIZER;
+DEFINE_LOCK(sharc__trace_lock);
 
 /* The linker's: the bounds of the image that this code is in. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
@@ -226,7 +226,7 @@ void sharc__trace(sharc_heap *heap, const void *object, enum trace_kind kind)
 		return;
 	capture(site.frames);
 	lock(&sharc__trace_lock);
-	first = kind != TRACE_RELEASE && sharc_entry_held(load(entry_of(object))) == 1;
+	first = kind != TRACE_RELEASE && sharc__holding(heap, object).paid == 1;
 	record(trace, offset_in(heap, object), &site, first);
 	unlock(&sharc__trace_lock);
 }

@@ -200,15 +200,18 @@ static void *ask_hook(const sharc_heap *heap, void *object)
 	return NULL;
 }
 
+/* The inline path for a spare, since it knows nothing of proxies. */
 static bool variable_is_held(const sharc_heap *heap, u64 bits)
 {
-	struct seat *seat = heap->seats[sharc__self.number];
+	struct sharc_fast *fast = sharc_fast_self();
+	uintptr_t object = (uintptr_t)heap->base + bits;
 	bool held;
 
-	if (!seat || SHARC_AUX_OF(offset_or_tag(bits)) >= heap->size)
+	if (!sharc_target(bits))
 		return false;
-	held = load_held(seat, gate_of(seat), offset_or_tag(bits));
-	gate_leave(seat);
+	sharc_fast_mark(fast, SHARC_BUSY_NOTHING);
+	held = sharc_fast_flip(sharc_fast_slot(fast, object), object, SHARC_FAST_NO_SPARE);
+	sharc_fast_leave(fast);
 	return held;
 }
 
@@ -216,10 +219,10 @@ static bool variable_is_held(const sharc_heap *heap, u64 bits)
  * Whether the target that a load has found not to be live is the one that @field names.
  * While the counter stands still, a block that a weak field names is not freed.
  */
-static bool names_the_dying(const sharc_heap *heap, const uint64_t *field, u64 bits)
+static bool names_the_dying(sharc_heap *heap, const uint64_t *field, u64 bits)
 {
 	const __u64 *clearings = clearings_of(heap, sharc_target(bits));
-	struct seat *seat = heap->seats[sharc__self.number];
+	struct seat *seat = must_seat_in(heap);
 	u64 before = load(clearings), isa = 0;
 	bool named;
 
@@ -232,10 +235,12 @@ static bool names_the_dying(const sharc_heap *heap, const uint64_t *field, u64 b
 	       load_proxy(field) == bits && load(clearings) == before;
 }
 
-static out_of_line void *load_slow(const uint64_t *word)
+void *sharc_slow_weak_load(const sharc_weak *weak, void *stray)
 {
-	const sharc_weak *weak = (const sharc_weak *)word;
+	const uint64_t *word = &weak->bits;
 
+	if (unlikely(stray))
+		sharc_default_release(stray);
 	for (;;) {
 		sharc_heap *heap = heap_of(weak);
 		const uint64_t *guard = heap ? word : replacements_of(weak), *field = word;
@@ -268,12 +273,7 @@ static out_of_line void *load_slow(const uint64_t *word)
 	}
 }
 
-static void *load_again(const uint64_t *field)
-{
-	return sharc_weak_load((const sharc_weak *)field);
-}
-
 void *sharc_weak_load(const sharc_weak *weak)
 {
-	return load_field(&weak->bits, load_again, load_slow);
+	return sharc_fast_weak_load(weak);
 }

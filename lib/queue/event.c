@@ -52,7 +52,7 @@ struct harvest {
 	bool due;
 };
 
-struct lock sharc__events_lock = LOCK_INITIALIZER;
+DEFINE_LOCK(sharc__events_lock);
 
 static int start(sharc_heap *heap)
 {

@@ -112,15 +112,6 @@ bool sharc__queue_blocked(sharc_heap *heap, sharc_queue *queue, bool receiving, 
 	return (receiving ? find_item(heap, queue, place) : find_room(queue, place)) == BLOCKED;
 }
 
-static void relax(void)
-{
-#if defined(__x86_64__)
-	__builtin_ia32_pause();
-#elif defined(__aarch64__)
-	__asm__ volatile("isb");
-#endif
-}
-
 /* True if the cell changes soon.  A thread for which it rarely does spins less and less. */
 static bool spin_on(const struct place *place, bool receiving)
 {
@@ -181,34 +172,28 @@ static out_of_line int wait_at(sharc_heap *heap, sharc_queue *queue, bool receiv
 	return sharc__sleep(sleep, word, ticket, what);
 }
 
-/* Takes a unit out of the process's entry, for the queue.  Inside the gate. */
+/* Ends a reference of the process, and leaves its share of the count for the queue.  Inside the gate. */
 hot_inline int give_up_reference(struct seat *seat, void *item, u64 isa)
 {
-	__u64 *entry = entry_at(seat, (char *)item - seat->base);
-	u64 old, value;
-	bool last;
+	int amount;
 
-	if (unlikely(isa & SHARC_ISA_PINNED) && sharc_isa_live(isa))
-		return PINNED;
-	do {
-		old = load(entry);
-		if (unlikely(!sharc_entry_paid(old)))
-			return -ESTALE;
-		last = sharc_entry_held(old) == 1;
-		value = last ? 0 :
-			       (old & (ENTRY_PAID_MASK | SHARC_ENTRY_SPARE)) - SHARC_ENTRY_PAID_ONE;
-	} while (!entry_commit(seat, item, isa, old, value));
+	if (unlikely(!sharc_isa_live(isa) || isa & SHARC_ISA_PINNED))
+		return sharc_isa_live(isa) ? PINNED : -ESTALE;
+	amount = forget_reference(seat, item, false);
+	if (unlikely(amount < 0))
+		return amount;
 	if (!(isa & SHARC_ISA_SHARED)) {
 		isa = load(isa_of(item));
-		/* A higher count is another thread's release, which has yet to lower it. */
-		if (likely(last && !(isa & SHARC_ISA_HAS_SIDE) &&
-			   isa >> seat->heap->rc_shift == sharc_entry_paid(old) &&
+		/* A higher count is another reference, or a release that has yet to lower it. */
+		if (likely(!(isa & SHARC_ISA_HAS_SIDE) &&
+			   isa >> seat->heap->rc_shift == (u64)amount &&
 			   is_out_of_reach(seat->heap, isa)))
 			store(isa_of(item), isa | SHARC_ISA_SHARED);
 		else
 			__atomic_or_fetch(isa_of(item), SHARC_ISA_SHARED, __ATOMIC_SEQ_CST);
 	}
-	if (last && old & SHARC_ENTRY_SPARE)
+	/* The spare went with the last reference. */
+	if (amount > 1)
 		lower_count(seat, item, load(isa_of(item)), 1);
 	return RAISED;
 }
@@ -299,7 +284,7 @@ int sharc_give(sharc_queue *queue, void *item, int timeout_ms)
 	return send_item(queue, item, timeout_ms, true);
 }
 
-/* The cell's unit becomes the process's.  With a @debt the cell keeps it, so that takes another. */
+/* The cell's reference becomes the process's.  With a @debt the cell keeps it, so that takes another. */
 hot_inline bool take(struct seat *seat, const struct place *place, struct debt *debt)
 {
 	u64 bits = place->seen.bits, at = sharc_target(bits), isa = 0;

@@ -134,6 +134,11 @@ u64 host_next_data(struct host_file *file, u64 offset)
 	return at < file->count ? MAX(offset, file->pieces[at].offset) : U64_MAX;
 }
 
+u64 host_file_bytes(struct host_file *file)
+{
+	return file->count * HOST_WINDOW;
+}
+
 int host_commit(struct host_file *file, u64 offset, u64 size)
 {
 	require(offset + size <= file->size);

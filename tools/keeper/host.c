@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <syslog.h>
 #include <time.h>
@@ -111,6 +112,13 @@ u64 host_next_data(struct host_file *file, u64 offset)
 	off_t data = lseek(file->fd, offset, SEEK_DATA);
 
 	return data < 0 ? U64_MAX : (u64)data;
+}
+
+u64 host_file_bytes(struct host_file *file)
+{
+	struct stat status;
+
+	return fstat(file->fd, &status) ? 0 : (u64)status.st_blocks * S_BLKSIZE;
 }
 
 int host_commit(struct host_file *file, u64 offset, u64 size)

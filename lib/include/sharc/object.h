@@ -16,6 +16,7 @@ enum sharc_tail {
 /* Class flags, which subclasses inherit. */
 #define SHARC_CLASS_RAW_ISA 0x1u /* no inline count: every change to a count calls the host */
 #define SHARC_CLASS_NO_ASSOCIATIONS 0x2u
+#define SHARC_CLASS_READ_MOSTLY 0x4u /* cursors step onto it without counting; it is freed later */
 
 /**
  * struct sharc_hooks - custom counting for a class, in this process
@@ -58,7 +59,7 @@ struct sharc_hooks {
  * @hooks: custom counting, or NULL; the struct is copied
  * @tail: an enum sharc_tail.  A tail is an array at the end of the struct, whose
  *	length is given to sharc_new_array().
- * @flags: SHARC_CLASS_RAW_ISA, SHARC_CLASS_NO_ASSOCIATIONS
+ * @flags: SHARC_CLASS_RAW_ISA, SHARC_CLASS_NO_ASSOCIATIONS, SHARC_CLASS_READ_MOSTLY
  */
 struct sharc_class_desc {
 	const char *name;

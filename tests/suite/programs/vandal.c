@@ -11,11 +11,14 @@
 #include <unistd.h>
 
 #include "object/block.h"
+#include "object/parcel.h"
+#include "object/table.h"
 
 #define VANDALS 3
 #define OBJECTS 64
 
 static sharc_heap *heap;
+static struct seat *seat; /* the main thread's */
 static u64 objects[OBJECTS];
 static unsigned long rounds;
 static bool starve;
@@ -46,11 +49,13 @@ static __u64 *any_place(unsigned int *seed)
 
 	switch (rand_r(seed) % 6) {
 	case 0:
-		return (__u64 *)(heap->ledger + SHARC_ENTRY_OF(object));
+		return home_slot(&seat->table, (uintptr_t)heap->base + object);
 	case 1:
-		return (__u64 *)(heap->ledger + SHARC_RECORD_OF(rand_r(seed) % 3) + word);
+		return rand_r(seed) % 4 ?
+			       (__u64 *)seat->record + rand_r(seed) % (sizeof(*seat->record) / 8) :
+			       (__u64 *)(heap->ledger + word);
 	case 2:
-		return (__u64 *)(heap->ledger + SHARC_RING_OF(1) + word);
+		return (__u64 *)seat->ring + word / 8;
 	case 3:
 		return (__u64 *)(heap->base + sharc_hint_of(object >> SHARC_UNIT_SHIFT));
 	default:
@@ -162,6 +167,7 @@ int main(int argc, char **argv)
 
 	if (argc < 4 || sharc_open(argv[1], 0, NULL, &heap) || make_objects())
 		return 2;
+	seat = must_seat_in(heap);
 	rounds = strtoul(argv[2], NULL, 0);
 	starve = argc > 4;
 	for (uintptr_t i = 0; i < VANDALS; i++)
@@ -171,7 +177,10 @@ int main(int argc, char **argv)
 	for (int i = 0; i < VANDALS; i++)
 		pthread_join(threads[i], NULL);
 	/* Whatever the dice did, this much is wrong. */
-	store((__u64 *)(heap->ledger + SHARC_ENTRY_OF(objects[0] + 64)),
-	      1000 * SHARC_ENTRY_PAID_ONE);
-	return 0;
+	store(&seat->ledger->base, (uintptr_t)heap->base);
+	store(&seat->ledger->first, seat->number);
+	store(&seat->record->table, seat->table.parcel->offset | SHARC_TABLE_MIN_ORDER);
+	store(&seat->table.slots[1],
+	      sharc_entry((uintptr_t)heap->base + objects[0] + 64, 1000, false, 0));
+	_exit(0);
 }
