@@ -12,6 +12,7 @@ static const Group groups[] = {
 	{ "floor", "Floors", true },
 	{ "hot", "Hot paths", true },
 	{ "many", "Hot paths, over many objects", true },
+	{ "walk", "Walks down a tree", true },
 	{ "memory", "Memory", true },
 	{ "queue", "Hand-off between processes", true },
 	{ "cold", "Cold paths, per command", true },
