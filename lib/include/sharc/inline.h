@@ -17,13 +17,17 @@
 #include <sharc/field.h>
 #include <sharc/object.h>
 
+struct sharc_fast_pair {
+	uint64_t next;
+	uint64_t current;
+};
+
 /* One thread's state in the heap that it used last. */
 struct __attribute__((may_alias)) sharc_fast {
 	uint64_t stray; /* the one slot of a state that is all zero */
 	uint64_t mask; /* of byte offsets in the thread's table of entries */
 	uint64_t extent; /* bytes of the heap that are mapped */
-	uint64_t
-		mark; /* 1 while it uses its table; an object's offset while it changes that count */
+	uint64_t mark; /* 1 while it uses its table, or the offset of an object that it counts */
 	uint64_t busy[2];
 	uintptr_t table; /* counted from this struct */
 	uint32_t lender; /* not zero: a thread is waiting for @mark, and lends its priority */
@@ -35,10 +39,7 @@ struct __attribute__((may_alias)) sharc_fast {
 	uint64_t isa; /* SHARC_FAST_STATE of a shared object that needs no special care */
 	uint64_t key; /* of this thread's cursors */
 	uint64_t reserved[2];
-	struct sharc_fast_pair {
-		uint64_t next;
-		uint64_t current;
-	} cursors[16];
+	struct sharc_fast_pair cursors[16];
 };
 
 /* An entry is an object's address, with these bits. */
