@@ -58,7 +58,7 @@ struct seat {
 	char *base;
 	sharc_heap *heap;
 	const struct sharc_layout *layouts;
-	u64 plain_isa; /* without its class: an object that is as it was made; see retain.c */
+	u64 plain_isa; /* without its class: an object that is as it was made; see free.c */
 	struct bin **bins;
 	u32 n_bins;
 	u32 number; /* of its record */
