@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The reports of the sharc tool, on a heap whose truth the test knows. */
 #include <json-c/json.h>
+#include <pthread.h>
 #include <sys/prctl.h>
+
+#include <uapi/layout.h>
 
 #include "suite.h"
 
@@ -58,6 +61,22 @@ TEST(tool_ps_says_what_each_process_alone_keeps, .once = true)
 	assert_at(tool(0, "log", "--json"), "/log/0/detail",
 		  "suite: reclaimed 3 references to 1 objects");
 	sharc_release(shared);
+}
+
+TEST(tool_adds_up_what_the_threads_of_a_process_hold, .once = true)
+{
+	struct node *node = new_node(heap), *other = new_node(heap);
+	pthread_t thread;
+	char *report;
+
+	retain_times(node, SHARC_ENTRY_PAID_MAX);
+	assert_ok(pthread_create(&thread, NULL, sharc_retain, node));
+	assert_ok(pthread_join(thread, NULL));
+	report = tool(0, "ps", "--json");
+	assert_at(report, "/processes/0/objects", "2");
+	assert_at(report, "/processes/0/references", text("%u", SHARC_ENTRY_PAID_MAX + 3));
+	release_times(node, SHARC_ENTRY_PAID_MAX + 2);
+	sharc_release(other);
 }
 
 TEST(tool_stat_top_show_and_why, .once = true, .options.inline_rc_bits = 8)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The call sites that processes record under SHARC_TRACE, as functions and lines. */
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -101,6 +102,37 @@ static const char *function_at(Dwfl *dwfl, uint64_t address)
 	return name ? text("%s", name) : text("0x%" PRIx64, address);
 }
 
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number = 0;
+
+	dwarf_formudata(dwarf_attr(die, name, &attribute), &number);
+	return number;
+}
+
+/* Code that comes from <sharc/inline.h> counts as the line that called it. */
+static const char *own_line(Dwarf_Die *unit, Dwarf_Addr address, const char *file, int line)
+{
+	Dwarf_Die *innermost = NULL, *scopes = NULL;
+	Dwarf_Files *files;
+	int count = 0;
+
+	/* The first list goes on with the scopes of an inlined function's definition. */
+	if (dwarf_getscopes(unit, address, &innermost) > 0 &&
+	    !dwarf_getsrcfiles(unit, &files, NULL))
+		count = dwarf_getscopes_die(innermost, &scopes);
+	for (int i = 0; i < count && file && g_str_has_suffix(file, "sharc/inline.h"); i++) {
+		if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
+			continue;
+		file = dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL);
+		line = (int)number_of(&scopes[i], DW_AT_call_line);
+	}
+	free(innermost);
+	free(scopes);
+	return file ? text("%s:%d", file, line) : NULL;
+}
+
 /* Through each unit, since clang writes no index of their addresses. */
 static const char *line_at(Dwfl *dwfl, uint64_t address)
 {
@@ -115,7 +147,8 @@ static const char *line_at(Dwfl *dwfl, uint64_t address)
 		int number;
 
 		if (line && !dwarf_lineno(line, &number))
-			return text("%s:%d", dwarf_linesrc(line, NULL, NULL), number);
+			return own_line(unit, address - bias, dwarf_linesrc(line, NULL, NULL),
+					number);
 	}
 	return NULL;
 }

@@ -58,23 +58,32 @@ static void add_object(struct snapshot *snapshot, const __u64 *words)
 {
 	while (snapshot->by_unit.count <= words[0] >> SHARC_UNIT_SHIFT)
 		*APPEND(snapshot->by_unit) = snapshot->objects.count;
-	*APPEND(snapshot->objects) =
-		(struct object){ words[0], words[1], words[2], .count = words[3] };
+	*APPEND(snapshot->objects) = (struct object){ words[0], words[1], words[2],
+						      .count = words[3], .latest_hold = NONE };
 }
 
-/* Ledgers come one after the other, so the process is mostly that of the last hold. */
-static void add_hold(struct snapshot *snapshot, uint32_t number, uint64_t at, uint64_t entry)
+/*
+ * Ledgers come one after the other, so the process is mostly that of the last hold, and
+ * another entry of its own for the object can only be in the object's latest hold.
+ */
+static void add_hold(struct snapshot *snapshot, uint32_t number, const __u64 *words)
 {
 	uint32_t process =
 		snapshot->holds.count ? snapshot->holds.at[snapshot->holds.count - 1].process : 0;
-	uint32_t object = object_at(snapshot, at);
+	uint32_t object = object_at(snapshot, words[0]), *latest;
 
 	while (process < snapshot->processes.count &&
 	       snapshot->processes.at[process].number != number)
 		process++;
-	if (object != NONE && process < snapshot->processes.count)
-		*APPEND(snapshot->holds) = (struct hold){ process, object, sharc_entry_held(entry),
-							  sharc_entry_paid(entry) };
+	if (object == NONE || process == snapshot->processes.count)
+		return;
+	latest = &snapshot->objects.at[object].latest_hold;
+	if (*latest == NONE || snapshot->holds.at[*latest].process != process) {
+		*latest = snapshot->holds.count;
+		*APPEND(snapshot->holds) = (struct hold){ .process = process, .object = object };
+	}
+	snapshot->holds.at[*latest].paid += words[1];
+	snapshot->holds.at[*latest].held += words[2];
 }
 
 static void add_item(void *context, const struct sharc_item *item)
@@ -111,7 +120,7 @@ static void add_item(void *context, const struct sharc_item *item)
 				       number };
 		break;
 	case SHARC_ITEM_HOLD:
-		add_hold(snapshot, number, words[0], words[1]);
+		add_hold(snapshot, number, words);
 		break;
 	case SHARC_ITEM_NAME:
 		*APPEND(snapshot->names) =

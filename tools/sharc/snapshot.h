@@ -18,7 +18,10 @@ struct object {
 	uint64_t size;
 	uint64_t count; /* with the spares */
 	uint32_t edges; /* its first; the next object's first is one past its last */
-	uint32_t kept_by;
+	union {
+		uint32_t latest_hold; /* while the snapshot is being taken */
+		uint32_t kept_by;
+	};
 };
 
 enum edge_kind {
@@ -39,8 +42,8 @@ struct edge {
 struct hold {
 	uint32_t process;
 	uint32_t object;
-	uint32_t held;
-	uint32_t paid;
+	uint64_t held;
+	uint64_t paid;
 };
 
 struct name {
