@@ -84,7 +84,7 @@ static void send_nonsense(unsigned int *seed, char *data, int fail_nth)
 	struct sharc_cmd cmd = {
 		.token = heap->link.token,
 		.flags = rand_r(seed) % 4 ? 0 : 1 << rand_r(seed) % 8,
-		.thread = rand_r(seed) % 8 ? 1 : any_word(seed),
+		.thread = rand_r(seed) % 8 ? seat->number : any_word(seed),
 		.object = any_word(seed),
 		.value = any_word(seed) % (rand_r(seed) % 2 ? 100000 : ~0ULL),
 		.key = rand_r(seed) % 2 ? any_word(seed) : (u64)rand_r(seed) % 3,
@@ -176,11 +176,10 @@ int main(int argc, char **argv)
 			return 2;
 	for (int i = 0; i < VANDALS; i++)
 		pthread_join(threads[i], NULL);
-	/* Whatever the dice did, this much is wrong. */
+	/* Whatever the dice did, this much is wrong: the first unit never has an object. */
 	store(&seat->ledger->base, (uintptr_t)heap->base);
 	store(&seat->ledger->first, seat->number);
 	store(&seat->record->table, seat->table.parcel->offset | SHARC_TABLE_MIN_ORDER);
-	store(&seat->table.slots[1],
-	      sharc_entry((uintptr_t)heap->base + objects[0] + 64, 1000, false, 0));
+	store(&seat->table.slots[1], sharc_entry((uintptr_t)heap->base + 64, 1000, false, 0));
 	_exit(0);
 }
