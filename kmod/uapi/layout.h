@@ -555,7 +555,7 @@ struct sharc_record {
 	/* The thread writes @next first, so the host reads it first. */
 	struct sharc_cursor_pair {
 		__u64 next;
-		__u64 current;
+		__u64 present;
 	} cursors[SHARC_CURSORS];
 
 	__u64 following; /* the record with the next higher number, or 0 */
