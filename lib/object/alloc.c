@@ -154,6 +154,7 @@ static void *make_large(struct seat *seat, const sharc_class *cls, size_t size, 
 	}
 	if (error)
 		return out_of_room(seat->heap, error, size);
+	store(&seat->heap->has_grown, true);
 	object = seat->base + cmd.object;
 	if (cmd.result && !(flags & SHARC_UNINIT))
 		memset(object, 0, size);

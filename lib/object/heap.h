@@ -57,6 +57,7 @@ struct sharc_heap {
 	struct seat *newest_seat; /* the list only grows, so it can be walked under no lock */
 	struct parcels *parcels;
 	u64 kept_bytes; /* of tables that stay although they are nearly empty */
+	bool has_grown; /* this process got more memory; see give_guarded() */
 	struct view blocks;
 	struct lock blocks_lock;
 	struct link link;

@@ -285,6 +285,7 @@ static int ask_for_pages(struct seat *seat, struct bin *bin)
 
 	if (error || !cmd.result)
 		return error;
+	store(&seat->heap->has_grown, true);
 	bin->grant = MIN(2 * cmd.value, SHARC_MAX_GRANT);
 	bin->cursor = cmd.object;
 	madvise(start, cmd.result << SHARC_UNIT_SHIFT, MADV_POPULATE_WRITE);

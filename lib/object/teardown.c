@@ -153,12 +153,22 @@ static int fetch_due(struct seat *seat)
 
 /*
  * A cursor may be on it, and only the host can tell.  It may hold any amount of memory, so the
- * host is reminded to come even if the batch never fills.  Its finalizer then becomes due.
+ * host is reminded to come even if the batch never fills.  Its finalizer then becomes due, and
+ * would be skipped in a full heap, so a process that takes more memory does not let it wait.
  */
 static void give_guarded(struct seat *seat, void *object, u64 isa)
 {
-	if (give_to_host(seat, object, isa & SHARC_ISA_WATCHED) && sharc__flush_later(seat))
-		while (load(&seat->heap->finalizes) && fetch_due(seat) == ADOPT_BATCH)
+	sharc_heap *heap = seat->heap;
+	bool finalizes = load(&heap->finalizes), at_once = finalizes && load(&heap->has_grown);
+
+	if (!give_to_host(seat, object, isa & SHARC_ISA_WATCHED))
+		return;
+	if (at_once) {
+		store(&heap->has_grown, false);
+		sharc__flush(seat);
+	}
+	if (at_once || sharc__flush_later(seat))
+		while (finalizes && fetch_due(seat) == ADOPT_BATCH)
 			;
 }
 
@@ -216,6 +226,22 @@ enum outcome {
 	GONE
 };
 
+typedef void finalizer_fn(void *object);
+
+static finalizer_fn *finalizer_of(const sharc_heap *heap, u32 number)
+{
+	const sharc_class *cls = load(&heap->classes[number]);
+
+	return cls ? load(&cls->finalize) : NULL;
+}
+
+static bool can_finalize(const sharc_heap *heap, u32 number)
+{
+	while (number && !finalizer_of(heap, number))
+		number = heap->layouts[number].super;
+	return number;
+}
+
 static enum outcome finalize(struct seat *seat, void *object, u32 number)
 {
 	const sharc_heap *heap = seat->heap;
@@ -223,8 +249,7 @@ static enum outcome finalize(struct seat *seat, void *object, u32 number)
 	u64 serial = heap->serial;
 
 	for (; number; number = heap->layouts[number].super) {
-		const sharc_class *cls = load(&heap->classes[number]);
-		void (*finalizer)(void *object) = cls ? load(&cls->finalize) : NULL;
+		finalizer_fn *finalizer = finalizer_of(heap, number);
 
 		if (!finalizer)
 			continue;
@@ -262,7 +287,10 @@ static bool tear_down(struct seat *seat, void *object, bool resumed)
 	u64 isa = load(isa_of(object)), serial = heap->serial;
 	const struct sharc_hooks *hooks = resumed ? NULL : hooks_of(heap, object);
 
-	if (hooks && hooks->teardown && note_hooked(seat, object)) {
+	/* A guarded object comes back for its finalizer, and the hook says where that runs. */
+	if (hooks && hooks->teardown &&
+	    !(sharc_isa_guarded(isa) && can_finalize(heap, sharc_isa_class(isa))) &&
+	    note_hooked(seat, object)) {
 		hooks->teardown(object);
 		return !is_gone(heap, object, serial);
 	}

@@ -21,7 +21,8 @@ typedef struct sharc_cursor {
  * and no teardown touches its fields, even if a writer unlinks it.  Writers may
  * still change those fields.  The result may be dying, so use
  * sharc_try_retain() if you want to keep it.  A result that is NULL or a tagged
- * value leaves the cursor empty.
+ * value leaves the cursor empty.  Clear the cursor when a walk ends anywhere else,
+ * or it keeps that object, and all that the object holds, until the thread exits.
  *
  * This is safe for every class.  A step onto an object of a class with
  * SHARC_CLASS_READ_MOSTLY writes nothing that another thread writes.  Any other

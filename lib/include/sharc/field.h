@@ -16,7 +16,7 @@ typedef struct sharc_weak {
 
 /**
  * sharc_store() - set a strong field, atomically
- * @field: a declared strong field of a live object
+ * @field: a declared strong field of a live object, or of one under a cursor
  * @value: an object of the same heap, a tagged value or NULL
  *
  * The field takes a reference of its own, and drops the one that it had.
@@ -28,7 +28,7 @@ SHARC_API int sharc_store(sharc_strong *field, void *value);
 
 /**
  * sharc_load() - read a strong field, atomically
- * @field: a strong field of a live object
+ * @field: a strong field of a live object, or of one under a cursor
  *
  * Return: the value, retained; NULL if the field is empty.
  */

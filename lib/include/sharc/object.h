@@ -89,6 +89,12 @@ struct sharc_class_desc {
  * that has one runs it in its next sharc_sync() or sharc_events().  The object is
  * freed without a finalizer if no process has one, or if memory runs short first.
  *
+ * An object of a SHARC_CLASS_READ_MOSTLY class that has been in a field may have a
+ * cursor on it.  So the host tears it down, with all that only it holds, soon after
+ * its count reaches zero and the last cursor has left.  Their finalizers become due,
+ * and may also run when a process drops another such object.  A process that has a
+ * finalizer for the class calls its teardown hook only then.
+ *
  * Return: 0; -EEXIST if the name has another layout; -EINVAL for a bad layout;
  * -EILSEQ or -ENAMETOOLONG for a bad name; -ENOSPC past 16384 classes.
  */
