@@ -48,6 +48,13 @@ TEST(example_event_loop_sleeps_with_an_empty_pool, .once = true, .no_heap = true
 			    "at the end: 0 objects\n");
 }
 
+TEST(example_search_keeps_one_edition, .once = true, .no_heap = true)
+{
+	assert_string_equal(output_of("search"),
+			    "after 50 editions, item 7 costs 50007\n"
+			    "1001 objects remain: the catalog and one edition\n");
+}
+
 TEST(example_checksum_survives_its_kills, .once = true, .no_heap = true)
 {
 	char *summary;
