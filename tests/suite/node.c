@@ -36,6 +36,39 @@ struct node *new_node(sharc_heap *heap)
 	return must(sharc_new(node_class(heap)));
 }
 
+struct sharc_class_desc read_mostly_desc(const char *name)
+{
+	struct sharc_class_desc desc = node_desc(name);
+
+	desc.flags = SHARC_CLASS_READ_MOSTLY;
+	return desc;
+}
+
+void poison(void *node)
+{
+	((struct node *)node)->id = 0;
+}
+
+void give(sharc_strong *field, void *value)
+{
+	assert_ok(sharc_store(field, value));
+	sharc_release(value);
+}
+
+void give_chain(sharc_strong *field, const sharc_class *cls, size_t length)
+{
+	struct node *head = NULL;
+
+	for (; length; length--) {
+		struct node *node = must(sharc_new(cls));
+
+		node->id = length;
+		give(&node->next, head);
+		head = node;
+	}
+	give(field, head);
+}
+
 const void *weak_target(const sharc_weak *weak)
 {
 	void *target = sharc_weak_load(weak);

@@ -17,8 +17,8 @@ static bool on_module(void)
 }
 
 /* Gives 0 or an errno.  Only OPEN has a payload here. */
-static int give(struct session *session, unsigned int op, struct sharc_cmd *cmd,
-		struct sharc_open *open)
+static int issue(struct session *session, unsigned int op, struct sharc_cmd *cmd,
+		 struct sharc_open *open)
 {
 	struct {
 		struct wire_header header;
@@ -40,7 +40,7 @@ static int give(struct session *session, unsigned int op, struct sharc_cmd *cmd,
 }
 
 #define assert_answer(session, op, error) \
-	assert_int_equal(give(session, SHARC_OP_##op, &(struct sharc_cmd){ 0 }, NULL), error)
+	assert_int_equal(issue(session, SHARC_OP_##op, &(struct sharc_cmd){ 0 }, NULL), error)
 
 static int observe(struct session *session, unsigned int flags)
 {
@@ -49,7 +49,7 @@ static int observe(struct session *session, unsigned int flags)
 	int error;
 
 	strcpy(open.name, suite.name);
-	error = give(session, SHARC_OP_OPEN, &cmd, &open);
+	error = issue(session, SHARC_OP_OPEN, &cmd, &open);
 	session->token = cmd.token;
 	return error;
 }
@@ -77,8 +77,8 @@ static struct session guest(sharc_heap *heap)
 	struct sharc_cmd cmd = { 0 };
 
 	if (on_module()) {
-		assert_ok(give(&(struct session){ .fd = sharc_invite(heap) }, SHARC_OP_JOIN, &cmd,
-			       NULL));
+		assert_ok(issue(&(struct session){ .fd = sharc_invite(heap) }, SHARC_OP_JOIN, &cmd,
+				NULL));
 		return (struct session){ .fd = (int)cmd.result };
 	}
 	assert_ok(sharc_expose(heap, path, SHARC_NO_GROUP));

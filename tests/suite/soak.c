@@ -4,16 +4,20 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "sweep.h"
+#include "suite.h"
 
 #define WORKERS 6
 #define SLOTS 16
 #define HELD 8
 #define THREADS 3
+#define CLASSES 5
+#define CURSORS 2
+#define ERRAND 300 /* entries that outgrow the first table */
+#define HOARD 13000 /* and one that is too large to keep */
 
 struct graph {
 	sharc_heap *heap;
-	const sharc_class *classes[3]; /* plain, raw, and with a finalizer */
+	const sharc_class *classes[CLASSES]; /* the first is the plain one */
 	struct node *slots[SLOTS];
 	sharc_queue *queues[2];
 	uint64_t *progress; /* for each worker */
@@ -26,22 +30,22 @@ struct hand {
 	struct node *held[HELD];
 	uint64_t ids[HELD];
 	sharc_weak variable;
+	struct walk {
+		sharc_cursor cursor;
+		struct node *node;
+		uint64_t id;
+	} walks[CURSORS];
 };
 
 /* Threads pass objects here without the library's knowing, so that they share private ones. */
 static struct node *_Atomic between_threads;
-
-/* An object that was freed early shows as this, as another id, or as misuse, which aborts. */
-static void poison(void *object)
-{
-	((struct node *)object)->id = 0;
-}
 
 static unsigned int pick(struct hand *hand, unsigned int choices)
 {
 	return rand_r(&hand->seed) % choices;
 }
 
+/* An object that was freed early shows as poison, as another id, or as misuse, which aborts. */
 static void hold(struct hand *hand, struct node *node)
 {
 	unsigned int at = pick(hand, HELD);
@@ -59,8 +63,8 @@ static void hold(struct hand *hand, struct node *node)
 /* A new node refers only to older ones, so there are no cycles. */
 static struct node *grow(struct hand *hand)
 {
-	unsigned int kind = pick(hand, 32);
-	struct node *node = must(sharc_new(hand->graph->classes[kind < 3 ? kind : 0]));
+	static const unsigned char kinds[32] = { 1, 2, 3, 3, 3, 3, 3, 3, 4, 4, 4 };
+	struct node *node = must(sharc_new(hand->graph->classes[kinds[pick(hand, sizeof(kinds))]]));
 
 	node->id = (uint64_t)rand_r(&hand->seed) + 1;
 	if (pick(hand, 2))
@@ -68,6 +72,68 @@ static struct node *grow(struct hand *hand)
 	if (!pick(hand, 4))
 		assert_ok(sharc_weak_store(&node->back, hand->held[pick(hand, HELD)]));
 	return node;
+}
+
+/* A cursor stays where it is between turns, while others unlink what it is on. */
+static void walk_on(struct hand *hand, struct node *start)
+{
+	struct walk *walk = &hand->walks[pick(hand, CURSORS)];
+
+	if (walk->node)
+		assert_int_equal(walk->node->id, walk->id);
+	if (!pick(hand, 8))
+		hold(hand, sharc_try_retain(walk->node));
+	if (!pick(hand, 16)) {
+		sharc_cursor_clear(&walk->cursor);
+		walk->node = NULL;
+		return;
+	}
+	walk->node = sharc_cursor_follow(&walk->cursor, &(walk->node ?: start)->next);
+	if (walk->node) {
+		walk->id = walk->node->id;
+		assert_int_not_equal(walk->id, 0);
+	}
+}
+
+struct hoard {
+	struct hand *hand;
+	size_t count;
+	void *objects[HOARD];
+};
+
+static void *gather(void *argument)
+{
+	struct hoard *hoard = argument;
+
+	for (size_t i = 0; i < hoard->count; i++)
+		hoard->objects[i] =
+			i % 8 ? must(sharc_alloc(hoard->hand->graph->heap, 8, 0)) :
+				sharc_load(&hoard->hand->graph->slots[i / 8 % SLOTS]->next);
+	return NULL;
+}
+
+/* The thread ends with its cursor on an object, and with entries that another has to take. */
+static void *run_errand(void *argument)
+{
+	struct hoard *hoard = argument;
+
+	sharc_cursor_follow(&(sharc_cursor){ 0 }, &hoard->hand->graph->slots[0]->next);
+	return gather(hoard);
+}
+
+static void resize_a_table(struct hand *hand)
+{
+	struct hoard hoard = { hand, .count = pick(hand, 32) ? ERRAND : HOARD };
+	pthread_t thread;
+
+	if (pick(hand, 2)) {
+		gather(&hoard);
+	} else {
+		assert_ok(pthread_create(&thread, NULL, run_errand, &hoard));
+		assert_ok(pthread_join(thread, NULL));
+	}
+	while (hoard.count)
+		sharc_release(hoard.objects[--hoard.count]);
 }
 
 static void use_queue(struct hand *hand, struct node *node)
@@ -99,7 +165,7 @@ static void use_host(struct hand *hand, struct node *node)
 {
 	sharc_heap *heap = hand->graph->heap;
 
-	switch (pick(hand, 5)) {
+	switch (pick(hand, 6)) {
 	case 0:
 		sharc_publish(heap, "name", node, pick(hand, 2) ? SHARC_WEAK : 0);
 		break;
@@ -112,6 +178,9 @@ static void use_host(struct hand *hand, struct node *node)
 	case 3:
 		sharc_release(must(sharc_alloc(heap, 1000 + pick(hand, 100000), SHARC_UNINIT)));
 		break;
+	case 4:
+		resize_a_table(hand);
+		break;
 	default:
 		retain_times(node, 300);
 		release_times(node, 300);
@@ -123,7 +192,7 @@ static void mutate(struct hand *hand)
 	struct node *slot = hand->graph->slots[pick(hand, SLOTS)],
 		    *node = hand->held[pick(hand, HELD)];
 
-	switch (pick(hand, 12)) {
+	switch (pick(hand, 14)) {
 	case 0:
 	case 1:
 		return hold(hand, grow(hand));
@@ -146,6 +215,9 @@ static void mutate(struct hand *hand)
 		return hold(hand, atomic_exchange(&between_threads, sharc_retain(node)));
 	case 10:
 		return give_away(hand);
+	case 11:
+	case 12:
+		return walk_on(hand, slot);
 	default:
 		if (!pick(hand, 64))
 			use_host(hand, node);
@@ -225,13 +297,15 @@ static void stop_one(const struct graph *graph, struct child *workers)
 static void set_up(struct graph *graph, sharc_heap *heap)
 {
 	struct sharc_class_desc raw = node_desc("raw"), mortal = node_desc("mortal");
+	struct sharc_class_desc guarded_mortal = read_mostly_desc("read-mostly mortal");
 
 	raw.flags = SHARC_CLASS_RAW_ISA;
-	mortal.finalize = poison;
+	mortal.finalize = guarded_mortal.finalize = poison;
 	*graph = (struct graph){
 		.heap = heap,
-		.classes = { node_class(heap), define_class(heap, raw),
-			     define_class(heap, mortal) },
+		.classes = { node_class(heap), define_class(heap, raw), define_class(heap, mortal),
+			     define_class(heap, read_mostly_desc("read-mostly")),
+			     define_class(heap, guarded_mortal) },
 		.queues = { must(sharc_queue_new(heap, 4, SHARC_DROP_OLDEST)),
 			    must(sharc_queue_new(heap, 16, SHARC_ACKNOWLEDGE)) },
 		.progress = mmap(NULL, WORKERS * sizeof(uint64_t), PROT_READ | PROT_WRITE,

@@ -130,6 +130,14 @@ const sharc_class *define_class(sharc_heap *heap, struct sharc_class_desc desc);
 /* The class "node", which has no finalizer. */
 const sharc_class *node_class(sharc_heap *heap);
 struct node *new_node(sharc_heap *heap);
+/* node_desc() with SHARC_CLASS_READ_MOSTLY. */
+struct sharc_class_desc read_mostly_desc(const char *name);
+/* A finalizer that zeroes the id. */
+void poison(void *node);
+/* Moves the caller's reference into a field. */
+void give(sharc_strong *field, void *value);
+/* Puts a list of new nodes into a field.  Their ids count from 1. */
+void give_chain(sharc_strong *field, const sharc_class *cls, size_t length);
 /* What a field holds now, for comparison only. */
 const void *weak_target(const sharc_weak *weak);
 void retain_times(void *object, size_t times);

@@ -30,15 +30,15 @@ static struct node *make_node(const struct stage *stage, uint64_t id)
 	return node;
 }
 
-void give(sharc_strong *field, void *value)
+static void set_up(struct stage *stage, sharc_heap *heap, const struct scene *scene)
 {
-	assert_ok(sharc_store(field, value));
-	sharc_release(value);
-}
+	struct sharc_class_desc desc = read_mostly_desc("read-mostly");
 
-static void set_up(struct stage *stage, sharc_heap *heap)
-{
-	*stage = (struct stage){ .heap = heap, .cls = node_class(heap) };
+	desc.finalize = poison;
+	*stage = (struct stage){
+		.heap = heap,
+		.cls = scene->read_mostly ? define_class(heap, desc) : node_class(heap),
+	};
 	stage->holder = make_node(stage, 1);
 	stage->shared = make_node(stage, 2);
 	give(&stage->holder->next, make_node(stage, 3));
@@ -70,7 +70,7 @@ static void visit(struct node *node)
 }
 
 /* Everything that the child may be in the middle of.  Each call must simply return. */
-static void work_beside(struct stage *stage, bool replace)
+static void work_beside(struct stage *stage, const struct scene *scene, bool replace)
 {
 	struct node *holder = stage->holder;
 
@@ -88,6 +88,8 @@ static void work_beside(struct stage *stage, bool replace)
 			assert_int_equal(errno, EPIPE);
 		drain(stage->queue, false);
 	}
+	if (scene->read_mostly)
+		assert_ok(sharc_sync(stage->heap));
 	visit(make_node(stage, 5));
 	sharc_release(must(sharc_alloc(stage->heap, MiB, 0)));
 	assert_ok(sharc_check(stage->heap));
@@ -105,6 +107,7 @@ static void strike_set(struct stage *stage)
 	sharc_release(stage->work);
 	sharc_release(stage->queue);
 	sharc_release(stage->holder);
+	assert_objects(stage->heap, 1);
 	assert_count(stage->shared, 1);
 	sharc_release(stage->shared);
 	assert_objects(stage->heap, 0);
@@ -128,12 +131,12 @@ static _Noreturn void perform(const struct scene *scene, struct stage *stage, vo
 	assert_fails(sharc_publish(stage->heap, "", NULL, 0), EILSEQ);
 	error = text("%s", sharc_error());
 	assert_return_code(ptrace(PTRACE_TRACEME, 0, NULL, NULL), errno);
-	kill(getpid(), SIGSTOP);
+	tgkill(getpid(), gettid(), SIGSTOP);
 	scene->operate(stage);
 	*done = DONE;
 	if (!strcmp(sharc_error(), error))
 		*done = SUCCEEDED;
-	kill(getpid(), SIGSTOP);
+	tgkill(getpid(), gettid(), SIGSTOP);
 	_exit(0);
 }
 
@@ -196,7 +199,7 @@ static size_t stop_after(sharc_heap *heap, const struct scene *scene, size_t ste
 	size_t taken;
 	int end;
 
-	set_up(&stage, heap);
+	set_up(&stage, heap, scene);
 	if (in_child(&child))
 		perform(scene, &stage, done);
 	wait_for_stop(child.pid);
@@ -211,7 +214,7 @@ static size_t stop_after(sharc_heap *heap, const struct scene *scene, size_t ste
 		resume(child.pid, PTRACE_CONT);
 		assert_int_equal(*done, SUCCEEDED);
 	}
-	work_beside(&stage, variant & REPLACE);
+	work_beside(&stage, scene, variant & REPLACE);
 	end = dup(child.fd);
 	while (variant & LET_GO && !*done)
 		resume(child.pid, PTRACE_CONT);
@@ -234,6 +237,23 @@ static bool is_deep_in_a_loop(size_t step)
 	return path[step] && rounds >= LOOP_ROUNDS;
 }
 
+#if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && !defined(SHARC_SANITIZED) && \
+	!defined(SHARC_NO_INLINE)
+#define MOST_CALLS 3 /* for one object, whose entry by chance is not in its home slot */
+#else
+#define MOST_CALLS MAX_STEPS
+#endif
+
+static size_t calls_out_of_the_program(size_t length)
+{
+	extern const char etext[];
+	size_t calls = 0;
+
+	for (size_t step = 1; step < length; step++)
+		calls += path[step - 1] < (uintptr_t)etext && path[step] >= (uintptr_t)etext;
+	return calls;
+}
+
 void sweep(sharc_heap *heap, const struct scene *scene)
 {
 	size_t length = stop_after(heap, scene, scaled(QUICK_STEPS, MAX_STEPS), RECORD);
@@ -241,6 +261,8 @@ void sweep(sharc_heap *heap, const struct scene *scene)
 	unsigned int variant;
 
 	assert_in_range(length, 10, MAX_STEPS - 1);
+	if (scene->in_line)
+		assert_in_range(calls_out_of_the_program(length), 0, MOST_CALLS);
 	for (size_t at = rand_r(&suite.seed) % stride; at < length; at += stride) {
 		if (is_deep_in_a_loop(at))
 			continue;

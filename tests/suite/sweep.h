@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The kill sweep.  To add an operation to it, write a SWEEP() in sweep_scenes.c. */
+/* The kill sweep.  To add an operation to it, write a SWEEP() in a sweep_*.c. */
 #ifndef SWEEP_H
 #define SWEEP_H
 
@@ -20,18 +20,18 @@ struct stage {
 struct scene {
 	void (*operate)(struct stage *stage);
 	void (*prepare)(struct stage *stage); /* in the child, before the first step */
+	bool read_mostly; /* the stage's class is, and its finalizer zeroes the id */
+	bool in_line; /* the operation is meant to stay in <sharc/inline.h> */
 };
 
 void sweep(sharc_heap *heap, const struct scene *scene);
-/* Moves the caller's reference into a field. */
-void give(sharc_strong *field, void *value);
 
-#define SWEEP(id, preparation)                                                      \
-	static void operate_##id(struct stage *stage);                              \
-	TEST(sweep_##id, .once = true, .timeout = 300, .options.inline_rc_bits = 2) \
-	{                                                                           \
-		sweep(heap, &(struct scene){ operate_##id, preparation });          \
-	}                                                                           \
+#define SWEEP(id, ...)                                                                           \
+	static void operate_##id(struct stage *stage);                                           \
+	TEST(sweep_##id, .once = true, .timeout = 300, .options.inline_rc_bits = 2)              \
+	{                                                                                        \
+		sweep(heap, &(struct scene){ .operate = operate_##id, .prepare = __VA_ARGS__ }); \
+	}                                                                                        \
 	static void operate_##id(struct stage *stage)
 
 #endif
