@@ -197,3 +197,13 @@ TEST(field_cycle_stays_until_it_is_broken)
 	/* This store frees the very object that it is made in. */
 	assert_ok(sharc_store(&first->next, NULL));
 }
+
+TEST(field_of_a_closed_heap_is_reported_and_not_read, .once = true)
+{
+	sharc_heap *closed = open_heap(NULL, 0);
+	struct node *node = new_node(closed);
+
+	sharc_close(closed);
+	assert_misuse(assert_null(sharc_load(&node->next)), "load", NULL);
+	assert_misuse(assert_null(sharc_peek(&node->next)), "load", NULL);
+}

@@ -93,6 +93,11 @@ SHARC_API void sharc_slow_repay(struct sharc_fast *fast);
 #define SHARC_WRITE(word, value) SHARC_STORE(&(word), value)
 #endif
 
+#if defined(__cplusplus) && defined(__clang__)
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wzero-as-null-pointer-constant"
+#endif
+
 typedef uint64_t __attribute__((may_alias)) sharc_fast_word;
 
 SHARC_FAST struct sharc_fast *sharc_fast_self(void)
@@ -211,6 +216,7 @@ SHARC_FAST void sharc_fast_release(void *object)
 		sharc_slow_release(object);
 }
 
+/* Ask before reading a field, so that one in a closed heap is reported and does not fault. */
 SHARC_FAST bool sharc_fast_covers(struct sharc_fast *fast, const void *field)
 {
 	return SHARC_LIKELY((uintptr_t)field - fast->base < SHARC_READ(fast->extent));
@@ -230,14 +236,16 @@ SHARC_FAST bool sharc_fast_names(struct sharc_fast *fast, uint64_t bits)
 SHARC_FAST bool sharc_fast_load(const uint64_t *field, void **result)
 {
 	struct sharc_fast *fast = sharc_fast_self();
-	uint64_t bits = SHARC_LOAD(field), isa;
-	uintptr_t object = fast->base + bits;
+	uint64_t bits, isa;
+	uintptr_t object;
 	sharc_fast_word *slot;
 	bool done = false;
 
 	*result = NULL;
 	if (!sharc_fast_covers(fast, field))
 		return false;
+	bits = SHARC_LOAD(field);
+	object = fast->base + bits;
 	if (!sharc_fast_names(fast, bits))
 		return !bits;
 	sharc_fast_mark(fast, 1);
@@ -284,9 +292,10 @@ SHARC_FAST void *sharc_fast_weak_load(const sharc_weak *weak)
 SHARC_FAST void *sharc_fast_peek(const sharc_strong *field)
 {
 	struct sharc_fast *fast = sharc_fast_self();
-	uint64_t bits = SHARC_LOAD(&field->bits);
 
 	if (sharc_fast_covers(fast, field)) {
+		uint64_t bits = SHARC_LOAD(&field->bits);
+
 		if (sharc_fast_names(fast, bits))
 			return (void *)(fast->base + bits);
 		if (!bits)
@@ -401,6 +410,10 @@ SHARC_FAST void sharc_cursor_clear(sharc_cursor *cursor)
 	sharc_fast_clear(cursor);
 }
 
+#endif
+
+#if defined(__cplusplus) && defined(__clang__)
+#pragma clang diagnostic pop
 #endif
 
 #endif
