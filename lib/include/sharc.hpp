@@ -10,6 +10,7 @@
  *		static constexpr std::tuple fields{ &node::next };
  *	};
  *
+ * With `static constexpr bool read_mostly = true` its class has SHARC_CLASS_READ_MOSTLY.
  * Failures throw std::system_error.  Handles must not outlive their heap.
  */
 #ifndef SHARC_HPP
@@ -31,6 +32,7 @@ namespace sharc
 {
 
 template <class T, bool Strong> class field;
+class cursor;
 
 namespace detail
 {
@@ -125,6 +127,10 @@ template <class T, class Visit> void each_field(const T &member, Visit visit)
 template <class T, class = void> constexpr std::tuple<> fields_of{};
 template <class T> constexpr auto fields_of<T, std::void_t<decltype(T::fields)>> = T::fields;
 
+template <class T, class = void> constexpr unsigned int flags_of = 0;
+template <class T>
+constexpr unsigned int flags_of<T, std::enable_if_t<T::read_mostly>> = SHARC_CLASS_READ_MOSTLY;
+
 } // namespace detail
 
 /* Specialize this for a type with a union that you know to hold no address. */
@@ -167,6 +173,12 @@ template <class T> class ref
 
 		result.object = static_cast<T *>(owned);
 		return result;
+	}
+
+	/* Keeps what a cursor has lent.  Empty if that is dying. */
+	static ref try_retain(T *borrowed) noexcept
+	{
+		return adopt(sharc_try_retain(borrowed));
 	}
 
 	/* Gives the reference to the caller. */
@@ -276,11 +288,41 @@ template <class T, bool Strong> class field
 	static constexpr bool strong = Strong;
 
       private:
+	friend class cursor;
+
 	std::conditional_t<Strong, sharc_strong, sharc_weak> word{};
 };
 
 template <class T> using strong_field = field<T, true>;
 template <class T> using weak_field = field<T, false>;
+
+/* A place in a graph that others may change.  One thread uses it. */
+class cursor
+{
+      public:
+	cursor() = default;
+	cursor(const cursor &) = delete;
+	cursor &operator=(const cursor &) = delete;
+
+	~cursor()
+	{
+		clear();
+	}
+
+	/* The result is lent until the cursor moves again, is cleared or is destroyed. */
+	template <class T> T *follow(const strong_field<T> &link) noexcept
+	{
+		return static_cast<T *>(sharc_cursor_follow(&state, &link.word));
+	}
+
+	void clear() noexcept
+	{
+		sharc_cursor_clear(&state);
+	}
+
+      private:
+	sharc_cursor state{};
+};
 
 class heap
 {
@@ -386,6 +428,7 @@ class heap
 			detail::fields_of<T>);
 		desc.name = T::name;
 		desc.size = sizeof(T);
+		desc.flags = detail::flags_of<T>;
 		desc.strong = offsets[true].data();
 		desc.n_strong = offsets[true].size();
 		desc.weak = offsets[false].data();

@@ -22,6 +22,16 @@ struct node {
 	static constexpr std::tuple fields{ &node::next, &node::back };
 };
 
+struct route {
+	int value;
+	sharc::strong_field<route> next{};
+	sharc::strong_field<node> end{};
+
+	static constexpr const char *name = "route";
+	static constexpr std::tuple fields{ &route::next, &route::end };
+	static constexpr bool read_mostly = true;
+};
+
 struct option {
 	bool strong;
 };
@@ -95,6 +105,29 @@ static void has_arrays_of_fields_and_atomics(sharc::heap &heap)
 	point->children[0] = sharc::make<node>(heap, 2);
 }
 
+static void walks(sharc::heap &heap)
+{
+	auto head = sharc::make<route>(heap, 1);
+
+	head->next = sharc::make<route>(heap, 2);
+	head->next.load()->end = sharc::make<node>(heap, 3);
+	{
+		sharc::cursor cursor;
+		route *second = cursor.follow(head->next);
+
+		assert(sharc_retain_count(second) == 1);
+		assert(sharc::ref<route>::try_retain(second) == head->next.load());
+		head->next = nullptr;
+		assert(objects(heap) == 3 && second->value == 2);
+		assert(!sharc::ref<route>::try_retain(second));
+
+		node *end = cursor.follow(second->end);
+
+		assert(objects(heap) == 2 && end->value == 3);
+	}
+	assert(objects(heap) == 1);
+}
+
 static void passes(sharc::heap &heap)
 {
 	sharc::queue<node> queue(heap, 1);
@@ -135,7 +168,8 @@ static void checks_classes(sharc::heap &heap)
 
 int main()
 try {
-	for (auto test : { links, has_arrays_of_fields_and_atomics, passes, checks_classes }) {
+	for (auto test :
+	     { links, has_arrays_of_fields_and_atomics, walks, passes, checks_classes }) {
 		sharc::heap heap;
 
 		assert(sharc_heap_host(heap.get()) == std::string(getenv("SHARC_HOST")));
