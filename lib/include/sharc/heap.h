@@ -13,7 +13,7 @@
  * @inline_rc_bits: width of the count in the isa, the word before each object;
  *	2 to 19, default 8.  What does not fit goes to the host's side tables.
  * @always_cas: if not zero, every retain and release is one compare-and-swap on
- *	the isa.  By default a process that holds an object keeps one spare in its
+ *	the isa.  By default a thread that holds an object keeps a spare in its
  *	count, so that a retain and a release write nothing that others use.
  * @stripes: number of side tables, 8 or 64; default 64
  *
