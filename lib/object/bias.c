@@ -41,24 +41,31 @@ static void hand_on(uint32_t *futex, uint32_t tid)
 		syscall(SYS_futex, futex, FUTEX_UNLOCK_PI_PRIVATE);
 }
 
-void sharc_slow_repay(struct sharc_fast *fast)
+void sharc__repay(uint32_t *lender)
 {
 	uint32_t tid = gettid();
 	int saved = errno;
 
-	if ((load(&fast->lender) & FUTEX_TID_MASK) == tid)
-		hand_on(&fast->lender, tid);
+	if ((load(lender) & FUTEX_TID_MASK) == tid)
+		hand_on(lender, tid);
 	errno = saved;
+}
+
+void sharc_slow_repay(struct sharc_fast *fast)
+{
+	sharc__repay(&fast->lender);
 }
 
 /*
  * Waits until the seat's thread has cleared @word.  It may be preempted, so the caller makes
- * it the owner of a priority-inheriting futex and sleeps on that.  The thread looks at the
- * futex whenever it has cleared such a word, and so gives it up before it can block.
+ * it the owner of the word's priority-inheriting @futex and sleeps on that.  The thread looks
+ * at the futex whenever it has cleared the word, and so gives it up.
+ *
+ * A futex has one waiter at a time.  A second could lend it anew after the thread has given
+ * it up, and the first would then sleep on a thread that owes it nothing.
  */
-static void await_clear(struct seat *owner, const __u64 *word)
+static void await_clear(struct seat *owner, const __u64 *word, uint32_t *futex)
 {
-	uint32_t *futex = &owner->fast->lender;
 	int saved = errno;
 
 	for (unsigned int spins = 0; spins < SPINS && load(word); spins++)
@@ -74,6 +81,18 @@ static void await_clear(struct seat *owner, const __u64 *word)
 			hand_on(futex, gettid());
 	}
 	errno = saved;
+}
+
+static void await_table(struct seat *owner)
+{
+	invariant(is_held_here(&owner->bias.lock));
+	await_clear(owner, &owner->record->mark, &owner->fast->lender);
+}
+
+static void await_gate(struct seat *owner)
+{
+	invariant(is_held_here(&sharc__lock));
+	await_clear(owner, &owner->record->busy[0], &owner->bias.gate_lender);
 }
 
 /* The store and the load of each word pair with those of whoever takes it away. */
@@ -120,7 +139,7 @@ void sharc__table_seize(struct seat *owner)
 		__atomic_store_n(&owner->fast->mask, 0, __ATOMIC_SEQ_CST);
 		if (owner != sharc__own_seat(owner->heap)) {
 			heavy_fence();
-			await_clear(owner, &owner->record->mark);
+			await_table(owner);
 		}
 		if (bias->patience < MAX_PATIENCE)
 			bias->patience *= 2;
@@ -137,6 +156,7 @@ void sharc__bias_begin(struct seat *seat)
 {
 	lock(&seat->bias.lock);
 	store(&seat->fast->lender, 0);
+	store(&seat->bias.gate_lender, 0);
 	seat->bias.tid = gettid();
 	seat->bias.patience = FIRST_PATIENCE / 2;
 	store(&seat->bias.biased, true);
@@ -150,7 +170,7 @@ void sharc__bias_end(struct seat *seat)
 	store(&seat->fast->extent, 0);
 	store(&seat->fast->table, 0);
 	heavy_fence();
-	await_clear(seat, &seat->record->mark);
+	await_table(seat);
 	sharc__table_yield(seat);
 }
 
@@ -169,8 +189,10 @@ void sharc__bias_still(const sharc_heap *heap)
 	heavy_fence();
 	for_each_seat(heap, seat) {
 		if (seat != own && seat->bias.tid) {
-			await_clear(seat, &seat->record->busy[0]);
-			await_clear(seat, &seat->record->mark);
+			await_gate(seat);
+			lock(&seat->bias.lock);
+			await_table(seat);
+			unlock(&seat->bias.lock);
 		}
 	}
 }

@@ -13,6 +13,9 @@ void sharc__table_lock(struct seat *seat);
 void sharc__table_seize(struct seat *owner);
 void sharc__table_yield(struct seat *owner);
 
+/* Gives up a futex through which another thread has lent this one its priority. */
+void sharc__repay(uint32_t *lender);
+
 /* These need sharc__lock. */
 /* The calling thread takes the seat. */
 void sharc__bias_begin(struct seat *seat);

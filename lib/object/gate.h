@@ -7,8 +7,8 @@
 #ifndef SHARC_OBJECT_GATE_H
 #define SHARC_OBJECT_GATE_H
 
+#include "object/bias.h"
 #include "object/block.h"
-#include "object/seat.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -24,12 +24,10 @@ hot_inline bool gate_enter(struct seat *seat, u64 at)
 
 hot_inline void gate_leave(struct seat *seat)
 {
-	struct sharc_fast *fast = seat->fast;
-
-	store(&fast->busy[0], 0);
+	store(&seat->fast->busy[0], 0);
 	light_fence();
-	if (unlikely(load(&fast->lender)))
-		sharc_slow_repay(fast);
+	if (unlikely(load(&seat->bias.gate_lender)))
+		sharc__repay(&seat->bias.gate_lender);
 }
 
 hot_inline bool gate_enter_both(struct seat *seat, u64 first, u64 second)

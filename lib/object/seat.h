@@ -31,6 +31,7 @@ struct bias {
 	pid_t tid; /* of that thread, or 0 */
 	u32 patience;
 	u32 countdown; /* uses with the lock, before it is biased again */
+	uint32_t gate_lender; /* as the record's @lender, for a fork that waits at the gate */
 	struct lock lock;
 };
 
