@@ -80,25 +80,33 @@ static int take_note(struct seat *owner, u64 key)
 }
 
 /*
- * Gives a bit for each kind of entry that a table seems to have for @address.  It adds them
- * all to @sum, or without that stops at the first.
+ * Adds a table's entries for @address to @sum, or without that, says whether there is any.
+ * If the table moves, the look starts again at once: each read of the old one fills a hole.
  */
-static u32 glimpse(const struct seat *seat, u64 address, struct sharc_holding *sum)
+static bool glimpse(const struct seat *seat, u64 address, struct sharc_holding *sum)
 {
-	uintptr_t table = load(&seat->table.glimpse), order = table & SHARC_TABLE_ORDER;
-	const __u64 *slots = (const __u64 *)(table - order);
-	u64 probes = load(&seat->record->probes);
-	u32 kinds = 0;
+	const struct sharc_holding before = sum ? *sum : (struct sharc_holding){ 0 };
+	const struct sharc_record *record = seat->record;
 
-	for (u64 probe = 0; probe < probes && (sum || !kinds); probe++) {
-		u64 entry = load(&slots[sharc_probe(address, probe) & ((1ULL << order) - 1)]);
+	for (;;) {
+		u64 moves = load(&record->moves), table = load(&seat->table.glimpse);
+		u64 probes = load(&record->probes), order = table & SHARC_TABLE_ORDER;
+		const __u64 *slots = (const __u64 *)(uintptr_t)(table - order);
 
-		if (sharc_entry_address(entry) == address)
-			kinds |= 1U << (entry & SHARC_ENTRY_KIND);
+		for (u64 probe = 0; load(&record->moves) == moves; probe++) {
+			u64 entry;
+
+			if (probe == probes)
+				return false;
+			entry = load(&slots[sharc_probe(address, probe) & ((1ULL << order) - 1)]);
+			if (sum)
+				sharc_holding_add(sum, entry, address);
+			else if (sharc_entry_address(entry) == address)
+				return true;
+		}
 		if (sum)
-			sharc_holding_add(sum, entry, address);
+			*sum = before;
 	}
-	return kinds;
 }
 
 static int take_from(struct seat *owner, u64 key, taker *take)
