@@ -71,6 +71,15 @@ static struct session newcomer(void)
 	return connect_to(find_keeper_address(), true);
 }
 
+void divert_heap(bool diverted)
+{
+	struct session session = newcomer();
+
+	assert_ok(observe(&session, 0));
+	assert_ok(give(&session, SHARC_OP_DIVERT, &(struct sharc_cmd){ .value = diverted }, NULL));
+	close(session.fd);
+}
+
 static struct session guest(sharc_heap *heap)
 {
 	char *path = text("%s/heap", suite.directory);

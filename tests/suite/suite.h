@@ -146,6 +146,9 @@ void release_times(void *object, size_t times);
 /* queue.c: the next item, which must be an integer. */
 int64_t receive_int(sharc_queue *queue, int timeout_ms);
 
+/* role.c: gives SHARC_OP_DIVERT for this test's heap, as an observer. */
+void divert_heap(bool diverted);
+
 /* child.c: other processes. */
 
 /* A child as its parent sees it, and the parent as the child sees it. */
