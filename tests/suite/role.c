@@ -76,7 +76,7 @@ void divert_heap(bool diverted)
 	struct session session = newcomer();
 
 	assert_ok(observe(&session, 0));
-	assert_ok(give(&session, SHARC_OP_DIVERT, &(struct sharc_cmd){ .value = diverted }, NULL));
+	assert_ok(issue(&session, SHARC_OP_DIVERT, &(struct sharc_cmd){ .value = diverted }, NULL));
 	close(session.fd);
 }
 
