@@ -59,10 +59,7 @@ struct sharc_hooks {
  * @hooks: custom counting, or NULL; the struct is copied
  * @tail: an enum sharc_tail.  A tail is an array at the end of the struct, whose
  *	length is given to sharc_new_array().
- * @flags: SHARC_CLASS_RAW_ISA, SHARC_CLASS_NO_ASSOCIATIONS, SHARC_CLASS_READ_MOSTLY.
- *	With the last, sharc_cursor_follow() steps onto an object without counting.
- *	In return the host tears the object down, some time after its death, and
- *	@finalize runs as one that is due; see sharc(7).
+ * @flags: SHARC_CLASS_RAW_ISA, SHARC_CLASS_NO_ASSOCIATIONS, SHARC_CLASS_READ_MOSTLY
  */
 struct sharc_class_desc {
 	const char *name;
