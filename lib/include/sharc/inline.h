@@ -50,6 +50,7 @@ struct __attribute__((may_alias)) sharc_fast {
 #define SHARC_FAST_SINGLE (1ULL << 51 | SHARC_FAST_NO_SPARE | SHARC_FAST_NO_ROOM)
 #define SHARC_FAST_FACTOR 0x4011001ULL
 #define SHARC_FAST_SHIFT 28
+#define SHARC_FAST_TID 0x3fffffffU
 /* Bits of the isa word, which is just before an object. */
 #define SHARC_FAST_STATE 0x163e0001ULL
 #define SHARC_FAST_GUARDED 0x2400000ULL
@@ -117,7 +118,7 @@ SHARC_FAST void sharc_fast_leave(struct sharc_fast *fast)
 {
 	SHARC_STORE(&fast->mark, 0);
 	SHARC_FENCE();
-	if (SHARC_UNLIKELY(SHARC_READ(fast->lender)))
+	if (SHARC_UNLIKELY(SHARC_READ(fast->lender) & SHARC_FAST_TID))
 		sharc_slow_repay(fast);
 }
 
@@ -126,18 +127,18 @@ SHARC_FAST sharc_fast_word *sharc_fast_slot(struct sharc_fast *fast, uintptr_t o
 {
 	uintptr_t home = object * SHARC_FAST_FACTOR >> SHARC_FAST_SHIFT;
 
-	return (sharc_fast_word *)((uintptr_t)fast +
-				   ((home & SHARC_READ(fast->mask)) + SHARC_READ(fast->table)));
+	return (sharc_fast_word *)(void *)((char *)fast + ((home & SHARC_READ(fast->mask)) +
+							   SHARC_READ(fast->table)));
 }
 
 /* Takes the spare or leaves one, if the entry is that of @object and lacks the bit @unless. */
 SHARC_FAST bool sharc_fast_flip(sharc_fast_word *slot, uintptr_t object, uint64_t unless)
 {
-	uint64_t entry = SHARC_READ(*slot);
-
-	if (SHARC_UNLIKELY((entry ^ object) & (SHARC_FAST_ADDRESS | SHARC_FAST_SLOW | unless)))
+	if (SHARC_UNLIKELY((SHARC_READ(*slot) ^ object) &
+			   (SHARC_FAST_ADDRESS | SHARC_FAST_SLOW | unless)))
 		return false;
-	SHARC_WRITE(*slot, entry ^ (SHARC_FAST_NO_SPARE | SHARC_FAST_NO_ROOM));
+	SHARC_FENCE();
+	SHARC_WRITE(*slot, SHARC_READ(*slot) ^ (SHARC_FAST_NO_SPARE | SHARC_FAST_NO_ROOM));
 	return true;
 }
 
@@ -194,6 +195,7 @@ SHARC_FAST void sharc_fast_release(void *object)
 		sharc_fast_leave(fast);
 		return;
 	}
+	SHARC_FENCE();
 	entry = SHARC_READ(*slot);
 	if ((intptr_t)address > 0 && entry - address == SHARC_FAST_SINGLE &&
 	    sharc_fast_enter(fast, address - fast->base) &&
