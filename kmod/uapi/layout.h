@@ -592,11 +592,14 @@ struct sharc_post {
  *
  * The client has paid that much into the count of the object at the address, and holds as
  * many references, less the spare.  It always holds one, so a spare keeps nothing alive.
+ * A rider relies for that on another entry of the client; see lib/object/rider.c.
  *
  *   paid  spare  no spare  no room   the inline paths may
  *   1     no     1         1         end it, and lower the count
  *   2...  no     1         0         release: leave a spare
  *   2...  yes    0         1         retain: take the spare
+ *   1     no     1         0         a rider: as two rows up
+ *   1     yes    0         1         an idle rider: likewise
  *
  * The flags are negative so that one XOR with an address and one test decide.  "Slow"
  * refuses all three.  Kinds 0 to 3 are scales: each counts SHARC_ENTRY_CARRY of the one

@@ -61,6 +61,14 @@ hot_inline void lower_count(struct seat *seat, void *object, u64 isa, u32 amount
 		sharc__died(seat, object);
 }
 
+/* record_reference(), for an object that another thread may well hold. */
+hot_inline void record_borrowed(struct seat *seat, void *object, u64 isa)
+{
+	record_reference(seat, object, isa);
+	if (unlikely(!spend_credit(seat)))
+		sharc__rider_try(seat, object);
+}
+
 #pragma GCC visibility pop
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Strong fields, and loading from fields of both kinds. */
 #include "object/field.h"
+#include "object/marked.h"
 #include "object/misuse.h"
 #include "object/trace.h"
 
@@ -79,7 +80,8 @@ hot_inline bool move_spare(struct seat *seat, const void *object, bool to_field)
 	sharc_fast_mark(fast, SHARC_BUSY_NOTHING);
 	slot = (__u64 *)sharc_fast_slot(fast, (uintptr_t)object);
 	entry = load(slot);
-	moved = (entry & (SHARC_ENTRY_KEY | SHARC_ENTRY_NO_SPARE | SHARC_ENTRY_SLOW)) == wanted &&
+	moved = !is_rider(entry) &&
+		(entry & (SHARC_ENTRY_KEY | SHARC_ENTRY_NO_SPARE | SHARC_ENTRY_SLOW)) == wanted &&
 		(to_field || sharc_entry_digit(entry) < SHARC_ENTRY_PAID_MAX);
 	if (moved)
 		store(slot,
@@ -203,14 +205,14 @@ static enum load_result load_in_gate(struct seat *seat, const uint64_t *field, u
 	if (is_frozen(seat, isa))
 		goto wait;
 	/* Only this thread adds to its table, so it has held the object since before the read. */
-	if (!seat->heap->slow && take_spare(seat, object)) {
+	if (take_spare(seat, object)) {
 		result = LOAD_DONE;
 		goto leave;
 	}
 	raised = raise_count(seat, object, isa, 0, SHARC_ISA_SHARED);
 	if (likely(still(field, bits, guard, guarded))) {
 		if (likely(raised == RAISED))
-			record_reference(seat, object, isa);
+			record_borrowed(seat, object, isa);
 		result = raised < 0 ? LOAD_REFUSED : LOAD_DONE;
 	} else if (raised == RAISED) {
 		lower_count(seat, object, load(isa_of(object)), 1);
@@ -235,14 +237,13 @@ enum load_result sharc__load_once(sharc_heap *heap, const uint64_t *field, u64 b
 	return result;
 }
 
-void *sharc_slow_load(const sharc_strong *strong, void *stray)
+static out_of_line void *load_in_full(const sharc_strong *strong, void *stray)
 {
 	const uint64_t *field = &strong->bits;
-	sharc_heap *heap;
+	sharc_heap *heap = heap_of(field);
 
 	if (unlikely(stray))
 		sharc_default_release(stray);
-	heap = heap_of(field);
 	if (!heap)
 		return sharc_slow_peek(strong);
 	for (unsigned int refusals = 0; refusals < MAX_REFUSALS;) {
@@ -257,6 +258,11 @@ void *sharc_slow_load(const sharc_strong *strong, void *stray)
 	}
 	sharc__misuse("load", NULL, "the field names no live object; its own may be freed");
 	return NULL;
+}
+
+void *sharc_slow_load(const sharc_strong *field, void *stray)
+{
+	return !stray && load_marked(&field->bits, &stray) ? stray : load_in_full(field, stray);
 }
 
 void *sharc_load(const sharc_strong *field)

@@ -58,6 +58,7 @@ struct sharc_heap {
 	struct parcels *parcels;
 	u64 kept_bytes; /* of tables that stay although they are nearly empty */
 	bool has_grown; /* this process got more memory; see give_guarded() */
+	u32 n_riders; /* with the last member: see rider.c */
 	struct view blocks;
 	struct lock blocks_lock;
 	struct link link;
@@ -81,6 +82,7 @@ struct sharc_heap {
 	struct forfeit *forfeit; /* in a child that could not get its references */
 	struct seat *seats[THREADS];
 	sharc_class *classes[SHARC_MAX_CLASSES];
+	uint8_t riders[UINT16_MAX + 1];
 };
 
 extern struct lock sharc__lock;

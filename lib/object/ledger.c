@@ -25,7 +25,8 @@ static bool carry(struct seat *seat, uintptr_t address)
 		if (!slot)
 			return table_insert(
 				seat, sharc_entry(address | scale, 1, false, SHARC_ENTRY_SLOW));
-		entry_set(slot, digit > SHARC_ENTRY_PAID_MAX ? digit - SHARC_ENTRY_CARRY : digit,
+		entry_set(seat, slot,
+			  digit > SHARC_ENTRY_PAID_MAX ? digit - SHARC_ENTRY_CARRY : digit,
 			  sharc_entry_has_spare(entry));
 		if (digit <= SHARC_ENTRY_PAID_MAX)
 			return true;
@@ -79,41 +80,11 @@ static int take_note(struct seat *owner, u64 key)
 	return slot ? 0 : -ESTALE;
 }
 
-/*
- * Adds a table's entries for @address to @sum, or without that, says whether there is any.
- * If the table moves, the look starts again at once: each read of the old one fills a hole.
- */
-static bool glimpse(const struct seat *seat, u64 address, struct sharc_holding *sum)
-{
-	const struct sharc_holding before = sum ? *sum : (struct sharc_holding){ 0 };
-	const struct sharc_record *record = seat->record;
-
-	for (;;) {
-		u64 moves = load(&record->moves), table = load(&seat->table.glimpse);
-		u64 probes = load(&record->probes), order = table & SHARC_TABLE_ORDER;
-		const __u64 *slots = (const __u64 *)(uintptr_t)(table - order);
-
-		for (u64 probe = 0; load(&record->moves) == moves; probe++) {
-			u64 entry;
-
-			if (probe == probes)
-				return false;
-			entry = load(&slots[sharc_probe(address, probe) & ((1ULL << order) - 1)]);
-			if (sum)
-				sharc_holding_add(sum, entry, address);
-			else if (sharc_entry_address(entry) == address)
-				return true;
-		}
-		if (sum)
-			*sum = before;
-	}
-}
-
-static int take_from(struct seat *owner, u64 key, taker *take)
+static int take_from(struct seat *owner, u64 key, taker *take, bool likely_giver)
 {
 	int result;
 
-	if (!glimpse(owner, sharc_entry_address(key), NULL))
+	if (!(likely_giver && !load(&owner->bias.biased)) && !sharc__table_glimpse(owner, sharc_entry_address(key), NULL))
 		return -ESTALE;
 	sharc__table_seize(owner);
 	result = take(owner, key);
@@ -162,11 +133,11 @@ static int take_anywhere(struct seat *seat, u64 key, taker *take)
 	result = take(seat, key);
 	table_leave(seat);
 	if (result < 0 && seat->last_giver)
-		result = take_from(seat->last_giver, key, take);
+		result = take_from(seat->last_giver, key, take, true);
 	if (result >= 0)
 		return result;
 	for_each_seat(seat->heap, other) {
-		result = other == seat ? -ESTALE : take_from(other, key, take);
+		result = other == seat ? -ESTALE : take_from(other, key, take, false);
 		if (result >= 0) {
 			seat->last_giver = other;
 			return result;
@@ -214,7 +185,7 @@ struct sharc_holding sharc__holding(const sharc_heap *heap, const void *object)
 	struct seat *seat;
 
 	for_each_seat(heap, seat)
-		glimpse(seat, (uintptr_t)object, &sum);
+		sharc__table_glimpse(seat, (uintptr_t)object, &sum);
 	return sum;
 }
 

@@ -5,7 +5,7 @@
 
 #include "object/class.h"
 #include "object/gate.h"
-#include "object/table.h"
+#include "object/rider.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -46,11 +46,19 @@ static inline u64 inline_isa(const sharc_heap *heap)
 }
 
 /* Changes an entry, but not what it is for or whether it is slow. */
-hot_inline void entry_set(__u64 *slot, u64 digit, bool spare)
+hot_inline void entry_set(struct seat *owner, __u64 *slot, u64 digit, bool spare)
 {
 	u64 entry = load(slot);
 
+	if (unlikely(is_rider(entry)))
+		sharc__rider_ends(owner->heap, entry);
 	store(slot, sharc_entry(entry & SHARC_ENTRY_KEY, digit, spare, entry & SHARC_ENTRY_SLOW));
+}
+
+/* Takes the spare of an entry or leaves one, unless it has the bit @unless or is slow. */
+hot_inline bool entry_flip(__u64 *slot, u64 unless)
+{
+	return sharc_fast_flip((sharc_fast_word *)slot, load(slot) & SHARC_ENTRY_KEY, unless);
 }
 
 /* Makes a reference of the process from one that this thread has added to a count, or been handed. */
@@ -62,7 +70,7 @@ hot_inline void record_reference(struct seat *seat, void *object, u64 isa)
 	table_enter(seat);
 	slot = table_find(&seat->table, (uintptr_t)object, false);
 	if (slot && likely(sharc_entry_digit(load(slot)) < SHARC_ENTRY_PAID_MAX))
-		entry_set(slot, sharc_entry_digit(load(slot)) + 1,
+		entry_set(seat, slot, sharc_entry_digit(load(slot)) + 1,
 			  sharc_entry_has_spare(load(slot)));
 	else if (slot || !table_insert(seat, sharc_entry((uintptr_t)object, 1, false,
 							 slowness(seat->heap, isa))))
@@ -76,19 +84,20 @@ hot_inline int entry_forget(struct seat *owner, __u64 *slot, bool may_leave_spar
 	u64 entry = load(slot), digit = sharc_entry_digit(entry);
 	bool spare = !(entry & SHARC_ENTRY_NO_SPARE);
 
+	if (may_leave_spare && entry_flip(slot, SHARC_ENTRY_NO_ROOM))
+		return 0;
 	if (digit - spare == 1) {
 		table_remove(owner, slot);
 		return digit;
 	}
-	if (may_leave_spare && !spare && !(entry & SHARC_ENTRY_SLOW)) {
-		entry_set(slot, digit, true);
-		return 0;
-	}
-	entry_set(slot, digit - 1, spare);
+	entry_set(owner, slot, digit - 1, spare);
 	return 1;
 }
 
-/* entry_forget() for any entry of @object in the process; -ESTALE if it has none. */
+/*
+ * entry_forget() for any entry of @object in the process; -ESTALE if it has none.  An atomic
+ * instruction and sharc_fast_ended() have to follow, unless it gives 0.
+ */
 hot_inline int forget_reference(struct seat *seat, void *object, bool may_leave_spare)
 {
 	int amount = -ESTALE;
@@ -112,9 +121,7 @@ hot_inline bool take_spare(struct seat *seat, const void *object)
 	invariant(is_inside(seat));
 	table_enter(seat);
 	slot = table_find(&seat->table, (uintptr_t)object, false);
-	taken = slot && !(load(slot) & SHARC_ENTRY_NO_SPARE);
-	if (taken)
-		entry_set(slot, sharc_entry_digit(load(slot)), false);
+	taken = slot && entry_flip(slot, SHARC_ENTRY_NO_SPARE);
 	table_leave(seat);
 	return taken;
 }

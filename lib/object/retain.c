@@ -4,7 +4,7 @@
  * process holds, so those look only there: a release leaves its share of the count as a
  * spare, and the next retain takes it back.
  */
-#include "object/count.h"
+#include "object/marked.h"
 #include "object/misuse.h"
 #include "object/trace.h"
 
@@ -23,11 +23,11 @@ hot_inline bool retain_in(sharc_heap *heap, void *object)
 	if (unlikely(!is_block(heap, object)))
 		return false;
 	isa = gate_pass_with(seat, object);
-	if (heap->slow || !take_spare(seat, object)) {
+	if (!take_spare(seat, object)) {
 		result = raise_count(seat, object, isa,
 				     sharc_isa_owner(isa) == heap->id ? 0 : SHARC_ISA_SHARED, 0);
 		if (likely(result == RAISED))
-			record_reference(seat, object, isa);
+			record_borrowed(seat, object, isa);
 	}
 	gate_leave(seat);
 	if (result == RAISED)
@@ -45,11 +45,22 @@ out_of_line void *sharc_default_retain(void *object)
 	return object;
 }
 
-void *sharc_slow_retain(void *object)
+static out_of_line void *retain_with_hooks(void *object)
 {
 	const struct sharc_hooks *hooks = hooks_of(heap_of(object), object);
 
 	return hooks && hooks->retain ? hooks->retain(object) : sharc_default_retain(object);
+}
+
+void *sharc_slow_retain(void *object)
+{
+	struct sharc_fast *fast = sharc_fast_self();
+	bool done = sharc_fast_covers(fast, object) &&
+		    sharc_fast_enter(fast, (uintptr_t)object - fast->base) &&
+		    take_marked(own_front()->seat, object, false) != NOT_TAKEN;
+
+	sharc_fast_leave(fast);
+	return likely(done) ? object : retain_with_hooks(object);
 }
 
 void *sharc_retain(void *object)
@@ -102,10 +113,12 @@ out_of_line void sharc_default_release(void *object)
 	gate_leave(seat);
 	if (unlikely(amount < 0))
 		return release_unheld(heap, object);
+	if (amount)
+		sharc_fast_ended(seat->fast, object);
 	settle(seat);
 }
 
-void sharc_slow_release(void *object)
+static out_of_line void release_with_hooks(void *object)
 {
 	const struct sharc_hooks *hooks = hooks_of(heap_of(object), object);
 
@@ -113,6 +126,21 @@ void sharc_slow_release(void *object)
 		hooks->release(object);
 	else
 		sharc_default_release(object);
+}
+
+void sharc_slow_release(void *object)
+{
+	struct sharc_fast *fast = sharc_fast_self();
+	int amount = -ESTALE;
+
+	if (sharc_fast_covers(fast, object) &&
+	    sharc_fast_enter(fast, (uintptr_t)object - fast->base))
+		amount = drop_marked(own_front()->seat, object);
+	sharc_fast_leave(fast);
+	if (unlikely(amount < 0))
+		release_with_hooks(object);
+	else if (amount)
+		sharc_fast_ended(fast, object);
 }
 
 void sharc_release(void *object)

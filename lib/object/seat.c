@@ -134,6 +134,8 @@ static void place(struct seat *seat)
 	fast->one = heap->rc_one;
 	fast->isa = inline_isa(heap);
 	fast->key = seat->cursors.key;
+	fast->credit = FIRST_CREDIT;
+	fast->riders = heap->riders;
 }
 
 /* The host walks the list at any moment, and wants its numbers to rise. */
@@ -280,6 +282,7 @@ int sharc__seats_inherit(sharc_heap *heap)
 	struct seat *seat;
 	bool done = true;
 
+	sharc__riders_forget(heap);
 	/* The child has its ledger in one piece, until it takes a parcel. */
 	for (u64 number = ledger_of(heap)->first; number;
 	     number = ((struct sharc_record *)(heap->ledger + SHARC_RECORD_OF(number)))->following)

@@ -60,12 +60,45 @@ __u64 *sharc__table_search(const struct table *table, u64 key, bool thorough)
 			&table->slots[sharc_probe(sharc_entry_address(key), probe) & table->mask];
 		u64 entry = load(slot);
 
-		if ((entry & SHARC_ENTRY_KEY) == key)
+		if (is_match(entry, key, thorough))
 			return slot;
 		if (!entry && !thorough && probe >= NEAR_PROBES)
 			break;
 	}
 	return NULL;
+}
+
+u32 sharc__table_glimpse(const struct seat *seat, u64 address, struct sharc_holding *sum)
+{
+	struct sharc_holding part;
+	u64 moves;
+	u32 kinds;
+
+	do {
+		moves = load(&seat->record->moves);
+		uintptr_t table = load(&seat->table.glimpse), order = table & SHARC_TABLE_ORDER;
+		const __u64 *slots = (const __u64 *)(table - order);
+		u64 probes = load(&seat->record->probes);
+
+		part = (struct sharc_holding){ 0 };
+		kinds = 0;
+		/* Each read of a table that has been given back would fill a hole. */
+		for (u64 probe = 0; probe < probes && load(&seat->record->moves) == moves; probe++) {
+			u64 entry =
+				load(&slots[sharc_probe(address, probe) & ((1ULL << order) - 1)]);
+
+			if (sharc_entry_address(entry) != address)
+				continue;
+			kinds |=
+				is_rider(entry) ? GLIMPSED_RIDER : 1U << (entry & SHARC_ENTRY_KIND);
+			sharc_holding_add(&part, entry, address);
+		}
+	} while (load(&seat->record->moves) != moves);
+	if (sum) {
+		sum->paid += part.paid;
+		sum->spares += part.spares;
+	}
+	return kinds;
 }
 
 /* An empty slot for @entry, or NULL.  A page's note leaves its home to the page's first object. */
@@ -81,6 +114,15 @@ static __u64 *find_vacancy(__u64 *slots, u64 mask, u64 entry, u32 *probes)
 		}
 	}
 	return NULL;
+}
+
+__u64 *sharc__table_vacancy(struct seat *seat, u64 address)
+{
+	struct table *table = &seat->table;
+	__u64 *slot = find_vacancy(table->slots, table->mask, address, &table->probes);
+
+	store(&seat->record->probes, table->probes);
+	return slot;
 }
 
 static void unkeep(struct seat *seat)
@@ -242,7 +284,11 @@ void sharc__table_empty(struct seat *seat)
 
 void sharc__table_count(struct seat *seat)
 {
-	seat->table.counts = entries_of(seat) - seat->table.notes;
+	struct table *table = &seat->table;
+
+	table->counts = entries_of(seat) - table->notes;
+	for (u64 index = 1; seat->heap->n_riders && index <= table->mask; index++)
+		table->counts -= is_idle(table->slots[index]);
 }
 
 bool sharc__table_inherit(struct seat *seat)

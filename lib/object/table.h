@@ -23,7 +23,17 @@ void sharc__table_shrink(struct seat *seat);
 bool sharc__table_make_room(struct seat *seat);
 void sharc__table_has_slack(struct seat *seat);
 
+/*
+ * For any thread.  Gives a bit for each kind of entry that a table had for @address at some
+ * moment of the call, and adds them to @sum.  A rider is a kind of its own.
+ */
+#define GLIMPSED_RIDER (1U << 16)
+#define GLIMPSED_REFERENCES ((1U << SHARC_ENTRY_SCALES) - 1)
+u32 sharc__table_glimpse(const struct seat *seat, u64 address, struct sharc_holding *sum);
+
 __u64 *sharc__table_search(const struct table *table, u64 key, bool thorough);
+/* An empty slot for a reference to @address, or NULL. */
+__u64 *sharc__table_vacancy(struct seat *seat, u64 address);
 /* False only if the table is quite full. */
 bool sharc__table_place(struct seat *seat, u64 entry);
 
@@ -32,12 +42,33 @@ hot_inline __u64 *home_slot(const struct table *table, u64 address)
 	return &table->slots[sharc_probe(address, 0) & table->mask];
 }
 
-/* The slot of an entry with @key, or NULL.  Unless it is @thorough, it may miss one. */
+hot_inline bool is_rider(u64 entry)
+{
+	u64 flags = entry & (SHARC_ENTRY_NO_SPARE | SHARC_ENTRY_NO_ROOM);
+
+	return sharc_entry_digit(entry) == 1 &&
+	       flags != (SHARC_ENTRY_NO_SPARE | SHARC_ENTRY_NO_ROOM);
+}
+
+hot_inline bool is_idle(u64 entry)
+{
+	return sharc_entry_digit(entry) == 1 && !(entry & SHARC_ENTRY_NO_SPARE);
+}
+
+hot_inline bool is_match(u64 entry, u64 key, bool thorough)
+{
+	return (entry & SHARC_ENTRY_KEY) == key && !(thorough && is_idle(entry));
+}
+
+/*
+ * The slot of an entry with @key, or NULL.  A @thorough search is for a reference or a note,
+ * so it passes over idle riders.  The other kind may miss an entry.
+ */
 hot_inline __u64 *table_find(const struct table *table, u64 key, bool thorough)
 {
 	__u64 *home = home_slot(table, sharc_entry_address(key));
 
-	if (likely((load(home) & SHARC_ENTRY_KEY) == key))
+	if (likely(is_match(load(home), key, thorough)))
 		return home;
 	return sharc__table_search(table, key, thorough);
 }
@@ -59,6 +90,9 @@ hot_inline bool table_insert(struct seat *seat, u64 entry)
 	return true;
 }
 
+/* It comes before any change to an entry but a flip. */
+void sharc__rider_ends(sharc_heap *heap, u64 entry);
+
 /* Any slot of the table may move. */
 hot_inline void table_remove(struct seat *seat, __u64 *slot)
 {
@@ -67,6 +101,8 @@ hot_inline void table_remove(struct seat *seat, __u64 *slot)
 	invariant(has_table(seat));
 	if (is_note(load(slot)))
 		seat->table.notes--;
+	else if (unlikely(is_rider(load(slot))))
+		sharc__rider_ends(seat->heap, load(slot));
 	store(slot, 0);
 	store(&fast->room, fast->room + 1);
 	if (unlikely(fast->room > fast->most_room))

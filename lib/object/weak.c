@@ -14,6 +14,7 @@
  */
 #include "base/hash.h"
 #include "object/field.h"
+#include "object/marked.h"
 #include "object/misuse.h"
 #include "object/ring.h"
 #include "object/weak.h"
@@ -239,6 +240,8 @@ void *sharc_slow_weak_load(const sharc_weak *weak, void *stray)
 {
 	const uint64_t *word = &weak->bits;
 
+	if (!stray && load_marked(word, &stray))
+		return stray;
 	if (unlikely(stray))
 		sharc_default_release(stray);
 	for (;;) {

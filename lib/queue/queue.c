@@ -230,6 +230,8 @@ hot_inline int put(struct seat *seat, const struct place *place, void *item, u64
 		lower_count(seat, seat->base + dropped, load(isa_of(seat->base + dropped)), 1);
 	}
 	gate_leave_both(seat);
+	if (give && sent && raised == RAISED)
+		sharc_fast_ended(seat->fast, item);
 	return raised < 0 ? raised : sent;
 wait:
 	sharc__gate_wait(seat);

@@ -38,7 +38,8 @@ struct __attribute__((may_alias)) sharc_fast {
 	uint64_t one; /* in an isa word's count */
 	uint64_t isa; /* SHARC_FAST_STATE of a shared object that needs no special care */
 	uint64_t key; /* of this thread's cursors */
-	uint64_t reserved[2];
+	int64_t credit; /* new entries until the library wants to see one */
+	const uint8_t *riders; /* by bucket: not zero if the library must see an entry end */
 	struct sharc_fast_pair cursors[16];
 };
 
@@ -50,6 +51,7 @@ struct __attribute__((may_alias)) sharc_fast {
 #define SHARC_FAST_SINGLE (1ULL << 51 | SHARC_FAST_NO_SPARE | SHARC_FAST_NO_ROOM)
 #define SHARC_FAST_FACTOR 0x4011001ULL
 #define SHARC_FAST_SHIFT 28
+#define SHARC_FAST_BUCKET(address) ((uint16_t)((address) >> 5 ^ (address) >> 21))
 #define SHARC_FAST_TID 0x3fffffffU
 /* Bits of the isa word, which is just before an object. */
 #define SHARC_FAST_STATE 0x163e0001ULL
@@ -62,6 +64,7 @@ SHARC_EXTERN __thread char *sharc_fast_v1
 SHARC_API void *sharc_slow_retain(void *object);
 SHARC_API void sharc_slow_release(void *object);
 SHARC_API void sharc_slow_release_last(void *object, uint64_t *slot);
+SHARC_API void sharc_slow_recall(void *object);
 SHARC_API void *sharc_slow_load(const sharc_strong *field, void *stray);
 SHARC_API void *sharc_slow_weak_load(const sharc_weak *weak, void *stray);
 SHARC_API void *sharc_slow_peek(const sharc_strong *field);
@@ -167,6 +170,14 @@ SHARC_FAST bool sharc_fast_ordinary(struct sharc_fast *fast, uint64_t higher)
 	       SHARC_LIKELY(higher >> 1 >= fast->one);
 }
 
+/* After an entry has ended and an atomic instruction has followed, with no mark. */
+SHARC_FAST void sharc_fast_ended(struct sharc_fast *fast, void *object)
+{
+	if (SHARC_UNLIKELY(__atomic_load_n(&fast->riders[SHARC_FAST_BUCKET((uintptr_t)object)],
+					   __ATOMIC_SEQ_CST)))
+		sharc_slow_recall(object);
+}
+
 SHARC_FAST void *sharc_fast_retain(void *object)
 {
 	struct sharc_fast *fast = sharc_fast_self();
@@ -209,6 +220,7 @@ SHARC_FAST void sharc_fast_release(void *object)
 		if (sharc_fast_count(address, isa, isa - fast->one)) {
 			SHARC_WRITE(fast->room, fast->room + 1);
 			sharc_fast_leave(fast);
+			sharc_fast_ended(fast, object);
 			return;
 		}
 		SHARC_STORE(slot, entry);
@@ -259,7 +271,8 @@ SHARC_FAST bool sharc_fast_load(const uint64_t *field, void **result)
 		return true;
 	}
 	if (SHARC_LIKELY(!SHARC_READ(*slot)) && sharc_fast_enter(fast, bits) &&
-	    SHARC_LIKELY(fast->room > 0) && SHARC_LIKELY(SHARC_LOAD(field) == bits)) {
+	    SHARC_LIKELY(fast->room > 0) && SHARC_LIKELY(--fast->credit > 0) &&
+	    SHARC_LIKELY(SHARC_LOAD(field) == bits)) {
 		isa = SHARC_LOAD(sharc_fast_isa(object));
 		if (sharc_fast_ordinary(fast, isa + fast->one) &&
 		    sharc_fast_count(object, isa, isa + fast->one)) {
@@ -335,6 +348,20 @@ SHARC_FAST bool sharc_fast_step(struct sharc_fast_pair *pair, const sharc_strong
 	return true;
 }
 
+/* By way of a copy, so that the caller's cursor can stay in registers. */
+SHARC_FAST void *sharc_fast_detour(sharc_cursor *cursor, const sharc_strong *field)
+{
+	sharc_cursor copy;
+	void *value;
+
+	copy.key = cursor->key;
+	copy.index = cursor->index;
+	value = sharc_slow_follow(&copy, field);
+	cursor->key = copy.key;
+	cursor->index = copy.index;
+	return value;
+}
+
 SHARC_FAST void *sharc_fast_follow(sharc_cursor *cursor, const sharc_strong *field)
 {
 	struct sharc_fast *fast = sharc_fast_self();
@@ -342,11 +369,11 @@ SHARC_FAST void *sharc_fast_follow(sharc_cursor *cursor, const sharc_strong *fie
 	uintptr_t object = fast->base + bits;
 
 	if (!sharc_fast_covers(fast, field))
-		return sharc_slow_follow(cursor, field);
+		return sharc_fast_detour(cursor, field);
 	/* An empty cursor has index 0, and takes that pair if no other is on it. */
 	if (SHARC_UNLIKELY(cursor->key != fast->key)) {
 		if (cursor->key || fast->cursors[0].current)
-			return sharc_slow_follow(cursor, field);
+			return sharc_fast_detour(cursor, field);
 		cursor->key = fast->key;
 	}
 	if (sharc_fast_names(fast, bits)) {
@@ -357,7 +384,7 @@ SHARC_FAST void *sharc_fast_follow(sharc_cursor *cursor, const sharc_strong *fie
 		sharc_fast_vacate(&fast->cursors[cursor->index], cursor);
 		return NULL;
 	}
-	return sharc_slow_follow(cursor, field);
+	return sharc_fast_detour(cursor, field);
 }
 
 SHARC_FAST void sharc_fast_clear(sharc_cursor *cursor)
@@ -366,10 +393,15 @@ SHARC_FAST void sharc_fast_clear(sharc_cursor *cursor)
 
 	if (!cursor->key)
 		return;
-	if (SHARC_LIKELY(cursor->key == fast->key))
+	if (SHARC_LIKELY(cursor->key == fast->key)) {
 		sharc_fast_vacate(&fast->cursors[cursor->index], cursor);
-	else
-		sharc_slow_clear(cursor);
+	} else {
+		sharc_cursor copy = *cursor;
+
+		cursor->key = 0;
+		cursor->index = 0;
+		sharc_slow_clear(&copy);
+	}
 }
 
 /* As in libc's headers, these only serve for inlining: the symbols remain the library's. */
