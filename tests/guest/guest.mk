@@ -16,9 +16,9 @@ GUEST_KBUILD := W=1 KCFLAGS=-Werror CONFIG_DEBUG_INFO_BTF_MODULES= CONFIG_FRAME_
 guest_kdir = $$(tests/guest/kernel $(1))/build
 
 .PHONY: $(GUEST_MODULES) $(GUEST_TESTS) guest test-guest test-guest-6.12 test-debug demo-guest
-.PHONY: test-refusals test-arm64 guest-arm64
+.PHONY: test-refusals test-valgrind test-arm64 guest-arm64
 
-CHECKS += test-refusals
+CHECKS += test-refusals test-valgrind
 
 module-debug: GUEST_KBUILD += KCPPFLAGS=-DSHARC_ASSERTS
 module-arm64: GUEST_KBUILD += ARCH=arm64 CROSS_COMPILE=$(ARM64)- CC=$(ARM64)-gcc
@@ -40,6 +40,10 @@ test-guest: ## run the suite and the C++ and Python tests on the module, under 6
 
 test-refusals: all module-$(KERNEL) ## check what `sharc load` says under lockdown and the like
 	$(BOOT) --copy tests/guest/refusals:/bin/refusals $(KERNEL) refusals
+
+test-valgrind: suite module-$(KERNEL) ## run Valgrind's leak check on a program, on both hosts
+	$(BOOT) --valgrind --timeout 240 --copy tests/guest/leak-check:/bin/leak-check \
+		$(KERNEL) leak-check
 
 test-debug: all suite module-debug ## run the suite on a kernel with KASAN, lockdep and kmemleak
 	$(BOOT) --timeout $(or $(GUEST_TIMEOUT),7200) debug tests/suite $(SUITE_FLAGS)

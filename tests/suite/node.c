@@ -2,6 +2,8 @@
 /* A class with two strong fields and a weak one, for any test to use. */
 #include "suite.h"
 
+#define CHAIN_BUFFER (4096 - 16) /* fills its block */
+
 struct sharc_class_desc node_desc(const char *name)
 {
 	static const size_t strong[] = { offsetof(struct node, next),
@@ -87,4 +89,37 @@ void release_times(void *object, size_t times)
 {
 	while (times--)
 		sharc_release(object);
+}
+
+struct node *new_buffers(sharc_heap *heap, size_t bytes)
+{
+	const sharc_class *cls = node_class(heap);
+	struct node *chain = NULL;
+
+	for (size_t made = 0; made < bytes; made += CHAIN_BUFFER) {
+		struct node *node = must(sharc_new(cls));
+		void *buffer = memset(must(sharc_alloc(heap, CHAIN_BUFFER, 0)), 1, CHAIN_BUFFER);
+
+		assert_ok(sharc_store(&node->other, buffer));
+		assert_ok(sharc_store(&node->next, chain));
+		assert_ok(sharc_weak_store(&node->back, chain));
+		sharc_release(buffer);
+		sharc_release(chain);
+		chain = node;
+	}
+	return chain;
+}
+
+size_t read_buffers(struct node *chain)
+{
+	size_t bytes = 0;
+
+	for (; chain; chain = sharc_peek(&chain->next)) {
+		char *buffer = must(sharc_load(&chain->other));
+
+		assert_ptr_equal(weak_target(&chain->back), sharc_peek(&chain->next));
+		bytes += buffer[CHAIN_BUFFER - 1] * sharc_size(buffer);
+		sharc_release(buffer);
+	}
+	return bytes;
 }

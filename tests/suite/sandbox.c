@@ -172,18 +172,13 @@ TEST(sandbox_without_sockets_is_told_why_no_keeper_serves, .once = true, .no_hea
 	assert_contains(sharc_error(), "AF_UNIX");
 }
 
-static void set_limit(int resource, rlim_t value)
-{
-	assert_return_code(setrlimit(resource, &(struct rlimit){ value, value }), errno);
-}
-
 TEST(sandbox_short_of_address_space_is_told_so, .once = true, .needs = fits_a_limit)
 {
 	struct child child;
 
 	if (in_child(&child)) {
 		sharc_close(heap);
-		set_limit(RLIMIT_AS, 512 * MiB);
+		set_rlimit(RLIMIT_AS, 512 * MiB);
 		assert_fails(sharc_open(suite.name, 0, NULL, &heap), ENOMEM);
 		assert_contains(sharc_error(), "ulimit -v");
 		assert_fails(sharc_open(NULL, 0, NULL, &heap), ENOMEM);
@@ -210,7 +205,7 @@ TEST(sandbox_short_of_file_size_is_told_so_and_lives, .once = true)
 		sharc_close(heap);
 		setenv("SHARC_TRACE", "1", 1);
 		sharc_set_log_handler(keep_warning);
-		set_limit(RLIMIT_FSIZE, 0);
+		set_rlimit(RLIMIT_FSIZE, 0);
 		heap = open_heap(suite.name, 0);
 		assert_contains(warning, "ulimit -f");
 		if (!strcmp(suite.host, "module")) {

@@ -142,6 +142,9 @@ void give_chain(sharc_strong *field, const sharc_class *cls, size_t length);
 const void *weak_target(const sharc_weak *weak);
 void retain_times(void *object, size_t times);
 void release_times(void *object, size_t times);
+/* Nodes with buffers of at least @bytes in all.  The second call reads them, and gives that sum. */
+struct node *new_buffers(sharc_heap *heap, size_t bytes);
+size_t read_buffers(struct node *chain);
 
 /* queue.c: the next item, which must be an integer. */
 int64_t receive_int(sharc_queue *queue, int timeout_ms);
@@ -195,6 +198,8 @@ uint64_t status_number(pid_t pid, const char *key);
 uint64_t mapped_bytes(pid_t pid, const char *part);
 /* For .needs: a sanitizer takes more address space than `ulimit -v` would leave. */
 bool fits_a_limit(void);
+/* Sets the soft and the hard limit. */
+void set_rlimit(int resource, uint64_t value);
 
 uint64_t now_ms(void);
 

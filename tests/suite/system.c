@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -116,4 +117,9 @@ uint64_t mapped_bytes(pid_t pid, const char *part)
 bool fits_a_limit(void)
 {
 	return status_number(getpid(), "VmSize") * KiB < 256 * MiB;
+}
+
+void set_rlimit(int resource, uint64_t value)
+{
+	assert_return_code(setrlimit(resource, &(struct rlimit){ value, value }), errno);
 }

@@ -9,7 +9,10 @@
 
 /**
  * struct sharc_options - how a new heap is set up
- * @max_bytes: cap on object memory, 64 KiB to 4 TiB; default: the machine's RAM
+ * @max_bytes: cap on object memory, 64 KiB to 4 TiB.  Each process reserves twice
+ *	as much address space.  The default is the machine's RAM, or less if that
+ *	would take over half of what `ulimit -v` leaves the creator, or would not
+ *	fit `ulimit -f` on a keeper.
  * @inline_rc_bits: width of the count in the isa, the word before each object;
  *	2 to 19, default 8.  What does not fit goes to the host's side tables.
  * @always_cas: if not zero, every retain and release is one compare-and-swap on
