@@ -84,7 +84,8 @@ static int take_from(struct seat *owner, u64 key, taker *take, bool likely_giver
 {
 	int result;
 
-	if (!(likely_giver && !load(&owner->bias.biased)) && !sharc__table_glimpse(owner, sharc_entry_address(key), NULL))
+	if (!(likely_giver && !load(&owner->bias.biased)) &&
+	    !sharc__table_glimpse(owner, sharc_entry_address(key), NULL))
 		return -ESTALE;
 	sharc__table_seize(owner);
 	result = take(owner, key);

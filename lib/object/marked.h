@@ -65,12 +65,11 @@ hot_inline enum taken take_marked(struct seat *seat, void *object, bool loaded)
 hot_inline bool load_marked(const uint64_t *field, void **result)
 {
 	struct sharc_fast *fast = sharc_fast_self();
-	u64 bits = load(field);
+	u64 bits = sharc_fast_covers(fast, field) ? load(field) : 0;
 	void *object = (void *)(fast->base + bits);
 	enum taken taken = NOT_TAKEN;
 
-	if (sharc_fast_covers(fast, field) && sharc_fast_names(fast, bits) &&
-	    sharc_fast_enter(fast, bits) && load(field) == bits)
+	if (sharc_fast_names(fast, bits) && sharc_fast_enter(fast, bits) && load(field) == bits)
 		taken = take_marked(own_front()->seat, object, true);
 	sharc_fast_leave(fast);
 	*result = taken ? object : NULL;

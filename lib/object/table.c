@@ -83,7 +83,8 @@ u32 sharc__table_glimpse(const struct seat *seat, u64 address, struct sharc_hold
 		part = (struct sharc_holding){ 0 };
 		kinds = 0;
 		/* Each read of a table that has been given back would fill a hole. */
-		for (u64 probe = 0; probe < probes && load(&seat->record->moves) == moves; probe++) {
+		for (u64 probe = 0; probe < probes && load(&seat->record->moves) == moves;
+		     probe++) {
 			u64 entry =
 				load(&slots[sharc_probe(address, probe) & ((1ULL << order) - 1)]);
 

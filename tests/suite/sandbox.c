@@ -181,7 +181,9 @@ TEST(sandbox_short_of_address_space_is_told_so, .once = true, .needs = fits_a_li
 		set_rlimit(RLIMIT_AS, 512 * MiB);
 		assert_fails(sharc_open(suite.name, 0, NULL, &heap), ENOMEM);
 		assert_contains(sharc_error(), "ulimit -v");
-		assert_fails(sharc_open(NULL, 0, NULL, &heap), ENOMEM);
+		assert_fails(
+			sharc_open(NULL, 0, &(struct sharc_options){ .max_bytes = GiB }, &heap),
+			ENOMEM);
 		assert_contains(sharc_error(), "ulimit -v");
 		_exit(0);
 	}
