@@ -685,11 +685,15 @@ static inline void sharc_holding_add(struct sharc_holding *holding, __u64 entry,
 #define SHARC_TABLE_ORDER 63ULL
 #define SHARC_MAX_PROBES 128
 
-/* To be masked with the table's size.  No slot comes twice, since the stride is odd. */
+/*
+ * To be masked with the table's size.  A fixed stride could be so short that every probe fell
+ * among the neighbours, so it grows.  No slot comes twice, since it is odd and its growth even.
+ */
 static inline __u64 sharc_probe(__u64 address, __u64 probe)
 {
 	__u64 stride = (address >> 12) * 0x9e3779b97f4a7c15ULL >> 31 | 1;
 
+	stride += (probe - 1) * 0x9e3779b97f4a7c16ULL;
 	return (address * SHARC_HOME_FACTOR >> SHARC_HOME_SHIFT) + probe * stride;
 }
 
