@@ -147,6 +147,7 @@ struct heap {
 	u64 windows_used;
 	u64 blank; /* stands in for a word that has no memory */
 	u64 *scratch; /* a batch of ledger entries, or a bit for each class */
+	u64 probes; /* ever made in the tables of ledgers */
 
 	struct client *clients;
 	u32 n_clients;

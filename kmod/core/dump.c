@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A heap as text, for grep and awk: each line is a kind, a subject and key=value words. */
 #include "dump.h"
+#include "ledger.h"
 #include "line.h"
 #include "scan.h"
 #include "text.h"
@@ -35,9 +36,11 @@ size_t heap_dump(struct heap *heap, struct scan_cursor *cursor, char *bytes, siz
 	const struct line_writer writer = { write_start, write_word, write_number, &text };
 	u64 item[SCAN_LINE_MAX / sizeof(u64)];
 	struct scan scan = { heap, .lines = true, .cursor = *cursor, .bytes = (char *)item };
+	u64 start = heap->probes;
 
 	assert_held(heap, HOST_LOCK_HEAP);
-	while (!scan_is_done(&scan) && room - text.length >= DUMP_LINE_MAX) {
+	while (!scan_is_done(&scan) && room - text.length >= DUMP_LINE_MAX &&
+	       !ledger_probed_enough(heap, start)) {
 		scan.length = 0;
 		scan_step(&scan);
 		core_assert(scan.length <= sizeof(item));

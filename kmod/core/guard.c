@@ -21,6 +21,9 @@
 
 #define FIRST_POLL_MS 10
 #define MAX_POLL_MS 1000
+/* For the budget of settle.c. */
+#define BARRIER_STEPS 1024
+#define CURSOR_WORDS_PER_STEP 8
 
 /* An object with several references, and how many of them the doomed have. */
 struct sighting {
@@ -79,11 +82,11 @@ static void unguard_below(struct heap *heap, struct doom *doom, u64 root, s64 *b
 
 	while (*budget > 0) {
 		if (object_read(heap, at, &object)) {
-			for_each_field(heap, &object, &field) {
+			for_each_field(heap, &object, &field)
 				if (field.kind == SHARC_FIELD_STRONG)
 					visit_child(heap, doom, sharc_target(field.bits));
-				--*budget;
-			}
+			/* Empty fields too, since a scribbled count can lead here again and again. */
+			*budget -= field.walk.count;
 		}
 		host_yield();
 		if (!doom->unvisited.count)
@@ -114,7 +117,7 @@ static void guard_again(struct heap *heap, u64 at)
 }
 
 /* A step that is yet to be checked may name anything, and to guard too much is harmless. */
-static void guard_what_cursors_name(struct heap *heap)
+static void guard_what_cursors_name(struct heap *heap, s64 *budget)
 {
 	struct client *client;
 	struct busy cursor;
@@ -122,7 +125,9 @@ static void guard_what_cursors_name(struct heap *heap)
 	for_each_client(heap, client) {
 		if (client->reaping)
 			continue;
-		for_each_cursor(client, &cursor) guard_again(heap, cursor.object);
+		for_each_cursor(client, &cursor)
+			guard_again(heap, cursor.object);
+		*budget -= cursor.word / CURSOR_WORDS_PER_STEP;
 	}
 }
 
@@ -158,8 +163,9 @@ static void queue_roots(struct heap *heap)
 			dying_queue(heap, root.at);
 	}
 	roots->count = heap->stood_on;
-	if (!roots->count)
-		vec_free(heap, roots);
+	/* The list always has some room, so that a host without memory still frees objects. */
+	if (!roots->count && roots->room > VEC_FIRST_ROOM)
+		vec_make_room(heap, roots);
 }
 
 void guard_step(struct heap *heap, s64 *budget)
@@ -174,9 +180,11 @@ void guard_step(struct heap *heap, s64 *budget)
 	if (any_new || now >= heap->guard_at) {
 		unguard_roots(heap, &doom, budget);
 		/* No cursor has come onto the old ones since their own barrier. */
-		if (any_new)
+		if (any_new) {
 			host_barrier();
-		guard_what_cursors_name(heap);
+			*budget -= BARRIER_STEPS;
+		}
+		guard_what_cursors_name(heap, budget);
 		queue_roots(heap);
 		/* One that dies of this while it is guarded is a new root, and needs a new barrier. */
 		while (doom.held.count) {

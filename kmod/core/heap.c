@@ -95,7 +95,7 @@ int heap_create(struct heap *heap, const struct sharc_open *open, u32 flags, u64
 	heap->used = host_alloc(heap, used_size(heap));
 	heap->arena = host_file_create(heap, "sharc-arena", config->arena_size);
 	if (!heap->scratch || !heap->used || !heap->arena || log_init(heap) ||
-	    host_commit(heap->arena, 0, HOST_WINDOW) ||
+	    vec_make_room(heap, &heap->guarded) || host_commit(heap->arena, 0, HOST_WINDOW) ||
 	    host_tables_create(heap, config->tables_size) ||
 	    host_tables_commit(heap, 0, SHARC_TABLES_GENERATIONS))
 		return -ENOMEM;

@@ -5,6 +5,7 @@
 #include "window.h"
 
 #define MAX_MOVES 16 /* of one table, during one lookup */
+#define RECORD_PROBES 4 /* what it costs to get to a table */
 #define FREE_READS 64
 #define EXTENT_SLACK 4 /* units */
 
@@ -109,6 +110,7 @@ static bool table_holding(struct client *client, u32 thread, u64 address,
 				  ledger_load(client, table_start(table) + slot * sizeof(u64)),
 				  address);
 	}
+	client->heap->probes += RECORD_PROBES + probe;
 	if (ledger_load(client, RECORD_WORD(thread, moves)) != moves)
 		return false;
 	*holding = sum;
@@ -141,32 +143,39 @@ static bool is_paid_for(struct client *client, struct batch *batch)
 	return false;
 }
 
+/* Moves past any hole, and gives the slots that the table has from there on. */
+static u64 slots_left(struct client *client, struct batch *batch)
+{
+	u64 end = table_start(batch->table) + table_slots(client->heap, batch->table) * sizeof(u64);
+
+	if (end - batch->offset > BATCH_ENTRIES * sizeof(u64))
+		batch->offset = min_t(u64, host_next_data(client->ledger, batch->offset), end);
+	return (end - batch->offset) / sizeof(u64);
+}
+
 bool ledger_next_batch(struct client *client, struct batch *batch)
 {
 	struct heap *heap = client->heap;
-	u64 end;
+	u64 left;
 
 	batch->base = ledger_load(client, LEDGER_WORD(base));
 	batch->offset += batch->count * sizeof(u64);
 	batch->count = 0;
-	for (;;) {
-		end = table_start(batch->table) + table_slots(heap, batch->table) * sizeof(u64);
-		if (batch->offset + BATCH_ENTRIES * sizeof(u64) < end)
-			batch->offset =
-				min_t(u64, host_next_data(client->ledger, batch->offset), end);
-		if (batch->offset < end)
-			break;
+	left = slots_left(client, batch);
+	if (!left) {
 		batch->thread = ledger_next_thread(client, batch->thread);
 		if (!batch->thread)
 			return false;
 		batch->table = ledger_load(client, RECORD_WORD(batch->thread, table));
 		batch->offset = table_start(batch->table);
+		left = slots_left(client, batch);
 	}
 	host_yield();
 	if (!is_paid_for(client, batch))
 		return false;
-	batch->count = min_t(u64, (end - batch->offset) / sizeof(u64), BATCH_ENTRIES);
-	if (!host_read(client->ledger, batch->offset, heap->scratch, batch->count * sizeof(u64)))
+	batch->count = min_t(u64, left, BATCH_ENTRIES);
+	if (!left ||
+	    !host_read(client->ledger, batch->offset, heap->scratch, batch->count * sizeof(u64)))
 		return true;
 	heap_damage(heap, "the host cannot read a ledger");
 	return false;

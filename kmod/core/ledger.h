@@ -34,7 +34,16 @@ void ledger_hand_over(struct core_request *request, u64 object);
  */
 bool ledger_holding(struct client *client, u64 object, struct sharc_holding *holding);
 
-/* Reads the next entries into heap->scratch, or gives false at the end.  Start from zeroes. */
+/* Each of those visits every thread, so a loop of them stops here.  @start is from heap->probes. */
+static inline bool ledger_probed_enough(const struct heap *heap, u64 start)
+{
+	return heap->probes - start >= 1 << 20;
+}
+
+/*
+ * Reads the next entries into heap->scratch, or gives false at the end.  Start from zeroes.
+ * Each record gives at least one batch, which may be empty.
+ */
 bool ledger_next_batch(struct client *client, struct batch *batch);
 /* The slots of its table that a walk has passed, and a walk that goes on from there. */
 u64 ledger_batch_done(const struct batch *batch);

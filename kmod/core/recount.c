@@ -13,7 +13,8 @@
  *            no          DONE     the same, but it is dying, private or pinned
  *   FROZEN   yes         READY    no live thread's busy record names it
  *            yes         WAITING  one still does after FREEZE_MS
- *   READY    yes         DONE     it has been counted, and any surplus taken off
+ *   READY    yes         FROZEN   this call has no time left for it, or a table kept moving
+ *            yes         DONE     it has been counted, and any surplus taken off
  *            yes         WAITING  the same, but it was suspected again meanwhile
  *   DONE     no                   it is forgotten
  *
@@ -31,7 +32,7 @@
 #define FREEZE_MS 50
 #define POLL_MS 1
 #define MAX_BACKOFF_MS 1000
-#define MAX_READS 65536 /* of ledger entries, for one round of suspects */
+#define MAX_READS 65536 /* of ledgers, for one round of suspects */
 
 struct suspect {
 	u64 object;
@@ -212,10 +213,12 @@ static void count_references(struct heap *heap)
 	struct client *client;
 	struct object object;
 	struct field field;
-	u64 index;
+	u64 index, start = heap->probes;
 
 	for_each_suspect(heap, index, suspect) {
 		suspect->references = 0;
+		if (suspect->state == READY && ledger_probed_enough(heap, start))
+			suspect->state = FROZEN;
 		if (suspect->state != READY)
 			continue;
 		for_each_client(heap, client) {

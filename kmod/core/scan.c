@@ -117,8 +117,8 @@ static bool scan_object(struct scan *scan)
 }
 
 /*
- * The major cursor has the last client that is done in its low half, and a record of the
- * next in its high half.  The minor one is how much of that record's table is done.
+ * The major cursor has the client number before the next in its low half, and a record of
+ * that next one in its high half.  The minor one is how much of that record's table is done.
  */
 static bool scan_ledger(struct scan *scan)
 {
@@ -130,6 +130,8 @@ static bool scan_ledger(struct scan *scan)
 
 	if (!client)
 		return false;
+	if (client->id - 1 != (u32)cursor->major)
+		cursor->major = client->id - 1;
 	batch = ledger_batch_at(client, cursor->major >> 32, cursor->minor);
 	if (client->reaping || !ledger_next_batch(client, &batch)) {
 		cursor->major = client->id;
@@ -298,11 +300,15 @@ int op_scan(struct core_request *request)
 		.cursor = { cmd->key, cmd->object, cmd->value },
 		.bytes = request->data,
 	};
+	u64 start = request->heap->probes;
 	u32 step;
 
 	for (step = 0; step < STEPS && !scan_is_done(&scan) && cmd->size - scan.length >= STEP_MAX;
-	     breathe(step++))
+	     breathe(step++)) {
+		if (ledger_probed_enough(scan.heap, start))
+			break;
 		scan_step(&scan);
+	}
 	cmd->size = scan.length;
 	cmd->key = scan.cursor.section;
 	cmd->object = scan.cursor.major;

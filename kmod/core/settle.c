@@ -37,6 +37,7 @@ int heap_settle(struct heap *heap)
 int heap_catch_up(struct heap *heap)
 {
 	ring_drain_all(heap);
+	heap->guard_at = 0;
 	return heap_settle(heap);
 }
 
@@ -91,7 +92,6 @@ int op_sync(struct core_request *request)
 
 	request->cmd->result = 0;
 	heap->recount_at = 0;
-	heap->guard_at = 0;
 	if (heap_catch_up(heap))
 		return shared_load(&heap->damage) ? -EUCLEAN : -EINPROGRESS;
 	trim_all(heap);

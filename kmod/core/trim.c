@@ -63,7 +63,8 @@ static void spare_busy_units(struct heap *heap)
 	for_each_client(heap, client) {
 		for_each_busy(client, &busy)
 			spare_unit_of(heap, busy.object);
-		for_each_cursor(client, &busy) spare_unit_of(heap, busy.object);
+		for_each_cursor(client, &busy)
+			spare_unit_of(heap, busy.object);
 	}
 }
 
