@@ -3,7 +3,7 @@
 
 FUZZ_RUNS ?= 50000
 FUZZ_FLAGS ?= -seed=1
-RIG_SOURCES = tests/core/rig.c $(CORE_SOURCES)
+RIG_SOURCES = tests/core/rig.c tests/core/actor.c $(CORE_SOURCES)
 RIG_MAKE = $(MAKE) O=$(O)/rig CC=$(CLANG) SANITIZE=address,undefined
 
 CHECKS += test-fuzz test-starve
@@ -17,17 +17,18 @@ rig:
 test-fuzz: rig ## fuzz the core's commands over a hostile heap, for FUZZ_RUNS inputs
 	@mkdir -p $(O)/rig/corpus
 	$(O)/rig/fuzz -runs=$(FUZZ_RUNS) -max_len=160 -len_control=0 -timeout=20 -verbosity=0 -print_funcs=0 \
-		-artifact_prefix=$(O)/rig/ -print_final_stats=1 $(FUZZ_FLAGS) $(O)/rig/corpus tests/core/crashes
+		-artifact_prefix=$(O)/rig/ -print_final_stats=1 $(FUZZ_FLAGS) $(O)/rig/corpus
 
-test-starve: rig ## fail each allocation of the core in turn
+test-starve: rig ## put the core through rare orders of events, and fail each allocation in turn
 	$(O)/rig/starve
 
 # Tracing each comparison would make the fuzzer five times slower.
-$(O)/fuzz: tests/core/fuzz.c $(wildcard kmod/*/*.[ch] tests/core/rig.*)
+$(O)/fuzz: $(wildcard kmod/*/*.[ch] tests/core/*.[ch])
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -fsanitize=fuzzer -fno-sanitize-coverage=trace-cmp \
-		-o $@ $< $(RIG_SOURCES)
+		-o $@ $(addprefix tests/core/,fuzz.c honest.c) $(RIG_SOURCES)
 
-$(O)/starve: tests/core/starve.c $(wildcard kmod/*/*.[ch] tests/core/rig.*)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -o $@ $< $(RIG_SOURCES) -lcmocka
+$(O)/starve: $(wildcard kmod/*/*.[ch] tests/core/*.[ch])
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -o $@ $(addprefix tests/core/,starve.c cases.c steps.c) \
+		$(RIG_SOURCES) -lcmocka
 
 $(O)/fuzz $(O)/starve: | $(O)/prefix

@@ -1,16 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A host for tests of the core; see rig.h. */
-#include <stdlib.h>
-
 #include "rig.h"
-
-#define require(condition)                                                  \
-	do {                                                                \
-		if (!(condition)) {                                         \
-			fprintf(stderr, "the core broke %s\n", #condition); \
-			abort();                                            \
-		}                                                           \
-	} while (0)
 
 /* The windows that exist, by rising offset. */
 struct host_file {
@@ -32,6 +22,12 @@ static bool held[HOST_LOCK_HEAP_SHARED + 1];
 static bool must_fail(void)
 {
 	return rig.starved || (rig.fail_in && !--rig.fail_in);
+}
+
+static void give_turn(void)
+{
+	if (rig.meddle_in && !--rig.meddle_in)
+		rig.meddle();
 }
 
 static size_t piece_from(const struct host_file *file, u64 offset)
@@ -94,6 +90,7 @@ void host_file_destroy(struct host_file *file)
 int host_window_get(struct host_file *file, u64 offset, u64 **window)
 {
 	require(offset < file->size && offset % HOST_WINDOW == 0);
+	give_turn();
 	*window = offset < file->committed ? rig_word(file, offset) : find_word(file, offset);
 	open_windows += !!*window;
 	return *window ? 0 : -ENXIO;
@@ -223,10 +220,14 @@ void host_assert_held(struct heap *heap, unsigned int lock)
 
 void host_barrier(void)
 {
+	rig.barriers++;
+	give_turn();
 }
 
 void host_yield(void)
 {
+	rig.yields++;
+	give_turn();
 }
 
 u64 host_now(void)
@@ -291,6 +292,7 @@ int rig_start(u32 rc_bits, u64 max_bytes)
 
 void rig_end(void)
 {
+	rig.meddle_in = 0;
 	heap_destroy(&rig.heap);
 	if (rig.tables)
 		host_file_destroy(rig.tables);

@@ -3,7 +3,17 @@
 #ifndef RIG_H
 #define RIG_H
 
+#include <stdlib.h>
+
 #include <core/core.h>
+
+#define require(condition)                                                  \
+	do {                                                                \
+		if (!(condition)) {                                         \
+			fprintf(stderr, "the core broke %s\n", #condition); \
+			abort();                                            \
+		}                                                           \
+	} while (0)
 
 #define RIG_CLIENTS 4
 
@@ -15,6 +25,11 @@ extern struct rig {
 	u64 fail_in; /* the allocation that fails, counted from 1; 0 for none */
 	bool starved; /* every allocation fails */
 	u64 allocated; /* by host_alloc(), and not yet freed */
+	u64 yields; /* a measure of the core's work */
+	u64 barriers;
+	/* A client's turn, when the core has yielded, mapped or made a barrier so many times. */
+	u64 meddle_in;
+	void (*meddle)(void);
 	_Alignas(u64) char data[SHARC_DATA_MAX];
 } rig;
 
