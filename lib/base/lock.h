@@ -60,11 +60,15 @@ static inline void lock_after_spinning(struct lock *brief)
 	lock(brief);
 }
 
-/* For a lock that was held across a fork.  It has its holder's id, and the child's is another. */
+/*
+ * For a lock that was held across a fork.  It has its holder's id, and the child's is another.
+ * So the unlock fails, but ThreadSanitizer has to see one; and it takes no order from a try.
+ */
 static inline void lock_again_in_child(struct lock *held)
 {
+	pthread_mutex_unlock(&held->mutex);
 	lock_init(held);
-	lock(held);
+	set_holder(held, !pthread_mutex_trylock(&held->mutex));
 }
 
 static inline void unlock(struct lock *lock)
