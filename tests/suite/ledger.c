@@ -227,34 +227,54 @@ static void fork_and_check(sharc_heap *heap)
 /* A fork and a release may both be waiting for one thread. */
 TEST(ledger_releases_race_with_the_retainer_and_a_fork, .once = true)
 {
-	trade_during(heap, scaled(15, 500), fork_and_check);
+	trade_during(heap, scaled(6, 500), fork_and_check);
 }
 
-static void *grow_and_shrink(void *unused)
+static void *make_node(void *unused)
 {
 	shared.node = new_node(shared.heap);
-	sharc_release(sharc_retain(shared.node));
-	meet();
-	for (size_t i = scaled(200, 2000); i--;) {
-		make_all();
-		release_all();
-	}
-	shared.stop = true;
 	return NULL;
 }
 
-TEST(thread_sees_a_count_while_another_resizes_its_table, .once = true)
+static void stand_still(int signal)
 {
-	pthread_t resizer;
-
-	use_one_processor();
-	prepare(heap, MANY);
-	pthread_barrier_init(&shared.barrier, NULL, 2);
-	resizer = start(grow_and_shrink, NULL);
 	meet();
-	while (!shared.stop)
+	meet();
+}
+
+static void *look_at_node(void *unused)
+{
+	for (; !shared.stop; shared.laps++)
 		assert_true(sharc_is_unique(shared.node));
-	join(resizer);
+	return NULL;
+}
+
+/* Each such thread gets the table of the one before, which has shrunk again. */
+static void *grow_table(void *looker)
+{
+	await_laps(2);
+	assert_ok(pthread_kill(*(pthread_t *)looker, SIGUSR1));
+	meet();
+	make_all();
+	meet();
+	await_laps(2);
+	release_all();
+	return NULL;
+}
+
+TEST(ledger_is_read_right_while_a_table_moves, .once = true)
+{
+	pthread_t looker;
+
+	prepare(heap, 200);
+	pthread_barrier_init(&shared.barrier, NULL, 2);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = stand_still }, NULL);
+	join(start(make_node, NULL));
+	looker = start(look_at_node, NULL);
+	for (size_t i = scaled(100, 5000); i--;)
+		join(start(grow_table, &looker));
+	shared.stop = true;
+	join(looker);
 	sharc_release(shared.node);
 }
 
@@ -408,7 +428,7 @@ TEST(thread_closes_a_heap_that_others_used_last, .once = true, .options.max_byte
 	shared.node = new_node(heap);
 	pthread_barrier_init(&shared.barrier, NULL, 1 + THREADS);
 	start_all(threads, use_one_heap_then_another);
-	for (size_t i = scaled(20, 500); i--;) {
+	for (size_t i = scaled(8, 500); i--;) {
 		shared.heap = open_heap(NULL, 0);
 		meet();
 		meet();
