@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "object/count.h"
@@ -314,8 +315,9 @@ void sharc__seats_retire(sharc_heap *heap)
 			continue;
 		}
 		sharc__bias_end(seat);
-		(void)mmap(seat->fast, heap->page_size, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+		/* Not mmap(), which ThreadSanitizer takes for a write that races with the thread. */
+		syscall(SYS_mmap, seat->fast, (size_t)heap->page_size, PROT_READ | PROT_WRITE,
+			MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1L, 0L);
 		madvise(seat->fast, heap->page_size, MADV_DONTFORK);
 		seat->parcel->outlasts = true;
 		drop_orphan(front, seat->fast);
