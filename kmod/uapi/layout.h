@@ -305,7 +305,7 @@ static inline __u64 sharc_container(const struct sharc_unit *unit, __u64 at, __u
 {
 	__u64 start = at & ~(SHARC_UNIT_SIZE - 1);
 
-	if (unit->kind == SHARC_UNIT_PAGE)
+	if (__builtin_expect(unit->kind == SHARC_UNIT_PAGE, 1))
 		return start + ((at - start) * unit->inverse >> 32) * unit->size +
 		       SHARC_HEADER_SIZE;
 	if (unit->kind == SHARC_UNIT_TAIL)

@@ -32,6 +32,19 @@ enum {
 	PINNED
 };
 
+/* Both bounds at once: the inline count is not zero, and has room for @one. */
+hot_inline bool can_raise(u64 isa, u64 one, u64 need)
+{
+	return likely((isa & (ISA_STATE | need)) == (ISA_INLINE | need)) &&
+	       likely(isa + one >= 2 * one);
+}
+
+/* Whether the inline count stays above zero without @less. */
+hot_inline bool can_lower(u64 isa, u64 less)
+{
+	return likely((isa & ISA_STATE) == ISA_INLINE) && likely((isa & SHARC_ISA_RC_MASK) > less);
+}
+
 /*
  * Adds one to the count and sets the isa bits @set, if the object is live and
  * has the bits @need.  @isa is a recent value.  Gives RAISED, PINNED or -ESTALE.
@@ -41,8 +54,7 @@ hot_inline int raise_count(struct seat *seat, void *object, u64 isa, u64 set, u6
 	u64 one = seat->heap->rc_one;
 
 	invariant(is_inside(seat));
-	/* Both bounds at once: the inline count is not zero, and has room. */
-	while (likely((isa & (ISA_STATE | need)) == (ISA_INLINE | need) && isa + one >= 2 * one))
+	while (can_raise(isa, one, need))
 		if (likely(cas(isa_of(object), &isa, (isa + one) | set)))
 			return RAISED;
 	return sharc__raise_slow(seat, object, set, need);
@@ -54,7 +66,7 @@ hot_inline void lower_count(struct seat *seat, void *object, u64 isa, u32 amount
 	u64 less = amount * seat->heap->rc_one;
 
 	invariant(is_inside(seat));
-	while (likely((isa & ISA_STATE) == ISA_INLINE && (isa & SHARC_ISA_RC_MASK) > less))
+	while (can_lower(isa, less))
 		if (likely(cas(isa_of(object), &isa, isa - less)))
 			return;
 	if (sharc__lower_slow(seat, object, amount))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Strong fields, and loading from fields of both kinds. */
+/* Checking fields of both kinds, and loading from them. */
 #include "object/field.h"
 #include "object/marked.h"
 #include "object/misuse.h"
@@ -20,26 +20,18 @@ int sharc__encode(sharc_heap *heap, const void *value, uint64_t *bits)
 	return 0;
 }
 
-hot_inline sharc_heap *field_heap(const void *field, u32 kind)
+sharc_heap *sharc__field_heap(const void *field, u32 kind)
 {
 	sharc_heap *heap = heap_of(field);
 	const struct sharc_layout *layout;
-	const struct sharc_unit *unit;
 	const char *object;
-	u64 at, isa;
+	u64 isa;
 
-	if (unlikely(!heap))
+	if (unlikely(!heap || offset_in(heap, field) >= load(&heap->extent) ||
+		     !find_holder(heap, offset_in(heap, field), &object, &layout)))
 		goto undeclared;
-	at = offset_in(heap, field);
-	if (unlikely(at >= load(&heap->extent)))
-		goto undeclared;
-	unit = &heap->units[at >> SHARC_UNIT_SHIFT];
-	if (unlikely(!unit->layout))
-		goto undeclared;
-	layout = &heap->layouts[unit->layout];
-	object = heap->base + sharc_container(unit, at, heap->page_size);
 	isa = load(isa_of(object));
-	if (unlikely((isa & (SHARC_ISA_MAGIC_MASK | SHARC_ISA_ZOMBIE)) != SHARC_ISA_MAGIC)) {
+	if (!has_its_fields(isa)) {
 		/* A block that was never an object is what lies past the end of another. */
 		if (!isa && !(load(&header_of(object)->aux) & AUX_HAD_ISA))
 			goto undeclared;
@@ -53,106 +45,6 @@ undeclared:
 	sharc__fail(EFAULT, "%p is not a declared %s field of an object", field,
 		    kind == SHARC_FIELD_STRONG ? "strong" : "weak");
 	return NULL;
-}
-
-sharc_heap *sharc__field_heap(const void *field, u32 kind)
-{
-	return field_heap(field, kind);
-}
-
-/* The isa of the object that @bits name, or 0. */
-hot_inline u64 isa_at(const struct seat *seat, u64 bits)
-{
-	return sharc_target(bits) ? load(isa_of(seat->base + sharc_target(bits))) : 0;
-}
-
-/*
- * A field can have this thread's spare of its new value, and what it had in the old one can
- * become a spare.  Each saves an atomic instruction, so neither is worth a search or a lock.
- */
-hot_inline bool move_spare(struct seat *seat, const void *object, bool to_field)
-{
-	u64 wanted = (uintptr_t)object | (to_field ? 0 : SHARC_ENTRY_NO_SPARE), entry;
-	struct sharc_fast *fast = seat->fast;
-	__u64 *slot;
-	bool moved;
-
-	sharc_fast_mark(fast, SHARC_BUSY_NOTHING);
-	slot = (__u64 *)sharc_fast_slot(fast, (uintptr_t)object);
-	entry = load(slot);
-	moved = !is_rider(entry) &&
-		(entry & (SHARC_ENTRY_KEY | SHARC_ENTRY_NO_SPARE | SHARC_ENTRY_SLOW)) == wanted &&
-		(to_field || sharc_entry_digit(entry) < SHARC_ENTRY_PAID_MAX);
-	if (moved)
-		store(slot,
-		      sharc_entry((uintptr_t)object, sharc_entry_digit(entry) + (to_field ? -1 : 1),
-				  !to_field, 0));
-	sharc_fast_leave(fast);
-	return moved;
-}
-
-hot_inline int exchange(sharc_strong *field, bool compare, const void *expected, void *value)
-{
-	sharc_heap *heap = field_heap(field, SHARC_FIELD_STRONG);
-	uint64_t bits, old;
-	struct seat *seat;
-	u64 isa, old_isa;
-	bool stored;
-
-	if (unlikely(!heap || sharc__encode(heap, value, &bits) || !(seat = seat_in(heap))))
-		return -errno;
-	if (unlikely(sharc_target(bits) && !is_block(heap, value)))
-		return sharc__dead("store", value);
-	do {
-		old = load(&field->bits);
-		if (compare && sharc__decode(heap, old) != expected) {
-			settle(seat);
-			return sharc__fail(EAGAIN, "the field has another value");
-		}
-		if (old == bits)
-			break;
-		stored = false;
-		if (!gate_enter_both(seat, sharc_target(bits), sharc_target(old))) {
-			sharc__gate_wait(seat);
-			continue;
-		}
-		/* Only while the field names it is the old value sure to be an object. */
-		if (unlikely(load(&field->bits) != old)) {
-			gate_leave_both(seat);
-			continue;
-		}
-		isa = isa_at(seat, bits);
-		old_isa = isa_at(seat, old);
-		if (is_frozen(seat, isa) || is_frozen(seat, old_isa)) {
-			sharc__gate_wait(seat);
-			continue;
-		}
-		if (sharc_target(bits) &&
-		    !(isa & SHARC_ISA_SHARED && move_spare(seat, value, true)) &&
-		    raise_count(seat, value, isa, SHARC_ISA_SHARED, 0) < 0) {
-			gate_leave_both(seat);
-			return sharc__dead("store", value);
-		}
-		stored = cas(&field->bits, &old, bits);
-		if (likely(stored) && sharc_target(old) &&
-		    !move_spare(seat, seat->base + old, false))
-			lower_count(seat, seat->base + old, old_isa, 1);
-		else if (!stored && sharc_target(bits))
-			lower_count(seat, value, load(isa_of(value)), 1);
-		gate_leave_both(seat);
-	} while (unlikely(!stored));
-	settle(seat);
-	return 0;
-}
-
-int sharc_store(sharc_strong *field, void *value)
-{
-	return exchange(field, false, NULL, value);
-}
-
-int sharc_compare_and_store(sharc_strong *field, const void *expected, void *value)
-{
-	return exchange(field, true, expected, value);
 }
 
 void *sharc_slow_peek(const sharc_strong *field)

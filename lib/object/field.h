@@ -19,6 +19,25 @@ sharc_heap *sharc__field_heap(const void *field, u32 kind);
 enum load_result sharc__load_once(sharc_heap *heap, const uint64_t *field, u64 bits,
 				  const uint64_t *guard, u64 guarded);
 
+/* The block that covers the mapped offset @at.  False if objects there have no fields. */
+hot_inline bool find_holder(const sharc_heap *heap, u64 at, const char **object,
+			    const struct sharc_layout **layout)
+{
+	const struct sharc_unit *unit = &heap->units[at >> SHARC_UNIT_SHIFT];
+
+	if (unlikely(!unit->layout))
+		return false;
+	*layout = &heap->layouts[unit->layout];
+	*object = heap->base + sharc_container(unit, at, heap->page_size);
+	return true;
+}
+
+/* A dying object has them too, until its block is freed or becomes a zombie. */
+hot_inline bool has_its_fields(u64 isa)
+{
+	return likely((isa & (SHARC_ISA_MAGIC_MASK | SHARC_ISA_ZOMBIE)) == SHARC_ISA_MAGIC);
+}
+
 /*
  * Reads a weak variable's proxy, which another thread may have freed and reused.  The
  * value counts only if the variable is then unchanged, so the race is harmless.
