@@ -15,14 +15,12 @@ typedef char chunk __attribute__((vector_size(CHUNK), may_alias));
 /* For 1 to FAST_SIZE bytes.  A block has room for whole chunks, and the stores may overlap. */
 hot_inline void zero_chunks(char *object, size_t size)
 {
-	char *last = object + ((size - 1) & -CHUNK);
-
 	*(chunk *)object = (chunk){ 0 };
+	*(chunk *)(object + ((size - 1) & -CHUNK)) = (chunk){ 0 };
 	if (likely(size > 2 * CHUNK)) {
 		*(chunk *)(object + CHUNK) = (chunk){ 0 };
 		*(chunk *)(object + 2 * CHUNK) = (chunk){ 0 };
 	}
-	*(chunk *)last = (chunk){ 0 };
 }
 
 /* The bytes come before the isa, since the host reads the fields of anything that has one. */
@@ -30,37 +28,6 @@ hot_inline void set_header(char *object, const sharc_class *cls, u64 size)
 {
 	store(&header_of(object)->aux, size);
 	store(isa_of(object), load(&cls->isa));
-}
-
-/*
- * The fast path, which enters as the inline ones do.  NULL unless the thread has a block at
- * hand and its home slot is empty.  An isa that is set in such a block has been overwritten.
- */
-hot_inline void *take_at_hand(const sharc_heap *heap, u32 number, const sharc_class *cls, u64 size)
-{
-	const struct front *front = own_front();
-	struct seat *seat = front->seat;
-	struct sharc_fast *fast;
-	sharc_fast_word *slot;
-	char *object;
-
-	if (unlikely(load(&front->heap) != heap) || unlikely(!(object = top_block(seat, number))))
-		return NULL;
-	fast = seat->fast;
-	sharc_fast_mark(fast, object - seat->base);
-	slot = sharc_fast_slot(fast, (uintptr_t)object);
-	if (unlikely(SHARC_READ(*slot) | load(isa_of(object)) || !SHARC_READ(fast->mask) ||
-		     fast->room <= 0)) {
-		sharc_fast_leave(fast);
-		return NULL;
-	}
-	seat->bins[number]->top--;
-	zero_chunks(object, size);
-	set_header(object, cls, size);
-	store(slot, (uintptr_t)object | load(&cls->entry));
-	SHARC_WRITE(fast->room, fast->room - 1);
-	sharc_fast_leave(fast);
-	return object;
 }
 
 /* Gives 0, -ENOMEM, or -EAGAIN if the bin has to be refilled. */
@@ -82,7 +49,10 @@ hot_inline int take_block(struct seat *seat, u32 number, const sharc_class *cls,
 		if (zero)
 			memset(object, 0, size);
 		set_header(object, cls, size);
-		record_reference(seat, object, load(&cls->isa));
+		table_enter(seat);
+		if (unlikely(!table_insert(seat, (uintptr_t)object | load(&cls->entry))))
+			sharc__record_slow(seat, object);
+		table_leave(seat);
 	}
 	gate_leave(seat);
 	*result = object;
@@ -189,11 +159,58 @@ static out_of_line void *make(const sharc_class *cls, size_t size, unsigned int 
 	return object;
 }
 
+static out_of_line void *repay(void *object, struct sharc_fast *fast)
+{
+	sharc_slow_repay(fast);
+	return object;
+}
+
+static out_of_line void *leave_and_make(const sharc_class *cls, size_t size)
+{
+	sharc_fast_leave(own_front()->seat->fast);
+	return make(cls, size, 0);
+}
+
+/*
+ * For 1 to FAST_SIZE bytes, from bin @number.  It enters as the inline paths do, and goes on if
+ * the thread has a block at hand whose home slot is empty.  The slot that a zero mask leads to
+ * never is.  An isa that is set in such a block has been overwritten.
+ */
+hot_inline void *make_at_hand(const sharc_class *cls, u32 number, size_t size)
+{
+	const struct front *front = own_front();
+	struct seat *seat = front->seat;
+	struct sharc_fast *fast;
+	sharc_fast_word *slot;
+	struct bin *bin;
+	char *object;
+	void **top;
+
+	if (unlikely(load(&front->heap) != cls->heap) || unlikely(number >= seat->n_bins))
+		return make(cls, size, 0);
+	bin = seat->bins[number];
+	top = bin->top;
+	object = *top;
+	if (unlikely(!object))
+		return make(cls, size, 0);
+	fast = seat->fast;
+	sharc_fast_mark(fast, object - seat->base);
+	slot = sharc_fast_slot(fast, (uintptr_t)object);
+	if (unlikely(SHARC_READ(*slot) | load(isa_of(object))) || unlikely(fast->room <= 0))
+		return leave_and_make(cls, size);
+	SHARC_WRITE(fast->room, fast->room - 1);
+	bin->top = top - 1;
+	zero_chunks(object, size);
+	set_header(object, cls, size);
+	store(slot, (uintptr_t)object | load(&cls->entry));
+	store(&fast->mark, 0);
+	light_fence();
+	return unlikely(SHARC_READ(fast->lender)) ? repay(object, fast) : object;
+}
+
 void *sharc_new(const sharc_class *cls)
 {
-	void *object = take_at_hand(cls->heap, cls->bin, cls, cls->size);
-
-	return likely(object) ? object : make(cls, cls->size, 0);
+	return make_at_hand(cls, cls->bin, cls->size);
 }
 
 void *sharc_new_array(const sharc_class *cls, size_t length)
@@ -219,9 +236,7 @@ static out_of_line void *make_bytes(sharc_heap *heap, size_t size, unsigned int 
 
 void *sharc_alloc(sharc_heap *heap, size_t size, unsigned int flags)
 {
-	void *object = NULL;
-
 	if (likely(size - 1 < FAST_SIZE && !(flags & ~SHARC_UNINIT)))
-		object = take_at_hand(heap, (size + CHUNK - 1) / CHUNK, heap->bytes, size);
-	return likely(object) ? object : make_bytes(heap, size, flags);
+		return make_at_hand(heap->bytes, (size + CHUNK - 1) / CHUNK, size);
+	return make_bytes(heap, size, flags);
 }

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The last release of an object that was never shared and has nothing to tear down. */
 #include "object/block.h"
+#include "object/free.h"
 #include "object/page.h"
+#include "object/table.h"
 
 /* If the isa is still as it was made, the object is private and this is its only reference. */
 hot_inline bool is_plain(const struct seat *seat, u64 isa)
@@ -28,22 +30,56 @@ static out_of_line void free_and_leave(void *object, struct seat *seat, u64 isa)
 	sharc_fast_leave(seat->fast);
 }
 
+/* An object that was @displaced from its home slot goes under the next block, which may do better. */
+hot_inline void free_plain(struct seat *seat, void *object, u64 isa, __u64 *slot, bool displaced)
+{
+	struct sharc_fast *fast = seat->fast;
+	struct bin *bin;
+
+	store(slot, 0);
+	SHARC_WRITE(fast->room, fast->room + 1);
+	if (!find_bin(seat, object, &bin))
+		return free_and_leave(object, seat, isa);
+	clear_header(object, isa);
+	if (displaced && *bin->top) {
+		void *next = *bin->top;
+
+		*bin->top = object;
+		object = next;
+	}
+	push_block(bin, object);
+	sharc_fast_leave(fast);
+}
+
 /* The inline path has entered with @object, whose entry in @slot has just one reference. */
 void sharc_slow_release_last(void *object, uint64_t *slot)
 {
 	struct seat *seat = own_front()->seat;
-	struct sharc_fast *fast = seat->fast;
 	u64 isa = load(isa_of(object));
-	struct bin *bin;
 
 	if (unlikely(!is_plain(seat, isa)))
-		return leave_and_release(object, fast);
-	store(slot, 0);
-	SHARC_WRITE(fast->room, fast->room + 1);
-	bin = bin_that_has(seat, (char *)object - seat->base);
-	if (unlikely(!bin))
-		return free_and_leave(object, seat, isa);
-	clear_header(object, isa);
-	push_block(bin, object);
+		return leave_and_release(object, seat->fast);
+	free_plain(seat, object, isa, (__u64 *)slot, false);
+}
+
+bool sharc__free_displaced(struct seat *seat, void *object)
+{
+	struct sharc_fast *fast = seat->fast;
+	__u64 *slot;
+	u64 isa;
+
+	if (!is_plain(seat, load(isa_of(object))))
+		return false;
+	if (sharc_fast_enter(fast, (char *)object - seat->base) &&
+	    likely(fast->room < fast->most_room)) {
+		slot = sharc__table_search(&seat->table, (uintptr_t)object, false);
+		isa = load(isa_of(object));
+		if (slot && load(slot) - (uintptr_t)object == SHARC_FAST_SINGLE &&
+		    is_plain(seat, isa)) {
+			free_plain(seat, object, isa, slot, true);
+			return true;
+		}
+	}
 	sharc_fast_leave(fast);
+	return false;
 }

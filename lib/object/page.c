@@ -42,12 +42,12 @@ static out_of_line void announce(struct seat *seat, u64 unit, u64 old, u64 new)
 
 void sharc__free_block(struct seat *seat, void *object, u64 isa)
 {
-	u64 at = (char *)object - seat->base, unit = at >> SHARC_UNIT_SHIFT, old, new;
-	struct bin *bin = bin_that_has(seat, at);
+	u64 unit = (u64)((char *)object - seat->base) >> SHARC_UNIT_SHIFT, old, new;
+	struct bin *bin;
 
 	invariant(is_inside(seat));
 	clear_header(object, isa);
-	if (bin)
+	if (find_bin(seat, object, &bin))
 		return push_block(bin, object);
 	old = __atomic_fetch_add(word_at(seat, sharc_hint_of(unit)), SHARC_HINT_FREE_ONE,
 				 __ATOMIC_SEQ_CST);

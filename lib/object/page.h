@@ -46,12 +46,14 @@ hot_inline void push_block(struct bin *bin, void *object)
 	*++bin->top = object;
 }
 
-/* May be NULL for a page of the thread's own, which then gets the block back as from any other. */
-hot_inline struct bin *bin_that_has(const struct seat *seat, u64 at)
+/* May fail for a page of the thread's own, which then gets the block back as from any other. */
+hot_inline bool find_bin(const struct seat *seat, const char *object, struct bin **bin)
 {
-	const struct owned *owned = &seat->owned[(at >> SHARC_UNIT_SHIFT) % OWNED_PAGES];
+	u64 unit = (u64)(object - seat->base) >> SHARC_UNIT_SHIFT;
+	const struct owned *owned = &seat->owned[unit % OWNED_PAGES];
 
-	return likely(owned->unit == at >> SHARC_UNIT_SHIFT) ? owned->bin : NULL;
+	*bin = owned->bin;
+	return likely(owned->unit == unit);
 }
 
 #pragma GCC visibility pop

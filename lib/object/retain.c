@@ -4,6 +4,7 @@
  * process holds, so those look only there: a release leaves its share of the count as a
  * spare, and the next retain takes it back.
  */
+#include "object/free.h"
 #include "object/marked.h"
 #include "object/misuse.h"
 #include "object/trace.h"
@@ -106,6 +107,8 @@ out_of_line void sharc_default_release(void *object)
 	if (unlikely(heap->trace) && sharc__holding(heap, object).paid)
 		sharc__trace(heap, object, TRACE_RELEASE);
 	seat = must_seat_in(heap);
+	if (sharc__free_displaced(seat, object))
+		return;
 	isa = gate_pass_with(seat, object);
 	amount = likely(is_counted(isa)) ? forget_reference(seat, object, true) : -ESTALE;
 	if (amount > 0)
