@@ -205,7 +205,7 @@ hot_inline void *make_at_hand(const sharc_class *cls, u32 number, size_t size)
 	store(slot, (uintptr_t)object | load(&cls->entry));
 	store(&fast->mark, 0);
 	light_fence();
-	return unlikely(SHARC_READ(fast->lender)) ? repay(object, fast) : object;
+	return unlikely(SHARC_READ(fast->lender) & SHARC_FAST_TID) ? repay(object, fast) : object;
 }
 
 void *sharc_new(const sharc_class *cls)

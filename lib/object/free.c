@@ -64,22 +64,15 @@ void sharc_slow_release_last(void *object, uint64_t *slot)
 
 bool sharc__free_displaced(struct seat *seat, void *object)
 {
-	struct sharc_fast *fast = seat->fast;
-	__u64 *slot;
+	__u64 *slot = sharc__table_search(&seat->table, (uintptr_t)object, false);
 	u64 isa;
 
-	if (!is_plain(seat, load(isa_of(object))))
+	if (!slot || load(slot) - (uintptr_t)object != SHARC_FAST_SINGLE ||
+	    seat->fast->room >= seat->fast->most_room)
 		return false;
-	if (sharc_fast_enter(fast, (char *)object - seat->base) &&
-	    likely(fast->room < fast->most_room)) {
-		slot = sharc__table_search(&seat->table, (uintptr_t)object, false);
-		isa = load(isa_of(object));
-		if (slot && load(slot) - (uintptr_t)object == SHARC_FAST_SINGLE &&
-		    is_plain(seat, isa)) {
-			free_plain(seat, object, isa, slot, true);
-			return true;
-		}
-	}
-	sharc_fast_leave(fast);
-	return false;
+	isa = load(isa_of(object));
+	if (!is_plain(seat, isa))
+		return false;
+	free_plain(seat, object, isa, slot, true);
+	return true;
 }

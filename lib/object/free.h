@@ -8,8 +8,8 @@
 #pragma GCC visibility push(hidden)
 
 /*
- * For any block, outside the gate.  Frees such an object if this thread has its entry, but not
- * in the home slot, where the inline path has looked.  False if it has done nothing.
+ * After sharc_fast_enter() with any address.  If that is such an object, and this thread has its
+ * entry but not in the home slot, frees it and leaves.  False if it has done nothing.
  */
 bool sharc__free_displaced(struct seat *seat, void *object);
 

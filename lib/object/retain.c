@@ -107,8 +107,6 @@ out_of_line void sharc_default_release(void *object)
 	if (unlikely(heap->trace) && sharc__holding(heap, object).paid)
 		sharc__trace(heap, object, TRACE_RELEASE);
 	seat = must_seat_in(heap);
-	if (sharc__free_displaced(seat, object))
-		return;
 	isa = gate_pass_with(seat, object);
 	amount = likely(is_counted(isa)) ? forget_reference(seat, object, true) : -ESTALE;
 	if (amount > 0)
@@ -137,8 +135,11 @@ void sharc_slow_release(void *object)
 	int amount = -ESTALE;
 
 	if (sharc_fast_covers(fast, object) &&
-	    sharc_fast_enter(fast, (uintptr_t)object - fast->base))
+	    sharc_fast_enter(fast, (uintptr_t)object - fast->base)) {
 		amount = drop_marked(own_front()->seat, object);
+		if (amount < 0 && sharc__free_displaced(own_front()->seat, object))
+			return;
+	}
 	sharc_fast_leave(fast);
 	if (unlikely(amount < 0))
 		release_with_hooks(object);

@@ -71,7 +71,7 @@ static out_of_line int exchange(sharc_strong *field, void *value, const void *co
 /*
  * A field can have this thread's spare of its new value, and what it had in the old one can
  * become a spare.  Each saves an atomic instruction, so neither is worth a search or a lock.
- * @state is the entry in @slot, less the address.  Neither makes an entry or ends one.
+ * @state is the entry in @slot, less the address.  Neither touches a rider, or ends an entry.
  */
 hot_inline bool spend_spare(sharc_fast_word *slot, uintptr_t object, u64 state)
 {
@@ -204,7 +204,11 @@ hot_inline int exchange_at_hand(sharc_strong *field, void *value, const void *co
 	store(&fast->busy[1], 0);
 	store(&fast->busy[0], 0);
 	light_fence();
-	return unlikely(SHARC_READ(fast->lender)) ? finish(NULL) : 0;
+	/* Repaying is left to finish(), so that this function makes no call. */
+	if (unlikely(SHARC_READ(fast->lender) & SHARC_FAST_TID) ||
+	    unlikely(load(&own_front()->seat->bias.gate_lender)))
+		return finish(NULL);
+	return 0;
 }
 
 int sharc_store(sharc_strong *field, void *value)

@@ -17,3 +17,42 @@ TEST(probe_leaves_any_run_of_slots, .once = true, .no_heap = true)
 		}
 	}
 }
+
+static bool is_at_home(void *object)
+{
+	return *sharc_fast_slot(sharc_fast_self(), (uintptr_t)object) ==
+	       (uintptr_t)object + SHARC_FAST_SINGLE;
+}
+
+void *new_away_from_home(sharc_heap *heap)
+{
+	void *object;
+
+	do {
+		must(sharc_alloc(heap, 16, 0));
+		object = must(sharc_alloc(heap, 48, 0));
+	} while (!sharc_fast_self()->mask || is_at_home(object));
+	return object;
+}
+
+static void allocate_after_a_collision(sharc_heap *heap)
+{
+	void *next = must(sharc_alloc(heap, 48, 0)), *object = new_away_from_home(heap);
+
+	sharc_release(next);
+	sharc_release(object);
+	assert_ptr_equal(sharc_alloc(heap, 48, 0), next);
+	assert_ptr_equal(sharc_alloc(heap, 48, 0), object);
+}
+
+/* Otherwise a loop that allocates and frees would meet the same collision each time. */
+TEST(probe_collision_sends_a_block_under_the_next, .once = true)
+{
+	struct child child;
+
+	if (in_child(&child)) {
+		allocate_after_a_collision(heap);
+		_exit(0);
+	}
+	child_join(&child);
+}

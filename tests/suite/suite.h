@@ -130,6 +130,8 @@ const sharc_class *define_class(sharc_heap *heap, struct sharc_class_desc desc);
 /* The class "node", which has no finalizer. */
 const sharc_class *node_class(sharc_heap *heap);
 struct node *new_node(sharc_heap *heap);
+/* 48 bytes whose entry is not in its home slot.  Whatever else it allocates stays held. */
+void *new_away_from_home(sharc_heap *heap);
 /* node_desc() with SHARC_CLASS_READ_MOSTLY. */
 struct sharc_class_desc read_mostly_desc(const char *name);
 /* A finalizer that zeroes the id. */

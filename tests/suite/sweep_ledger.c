@@ -55,6 +55,21 @@ SWEEP(store_of_spares, hold_the_list)
 	sharc_store(&nodes[1]->other, nodes[3]);
 }
 
+static void hold_the_list_often(struct stage *stage)
+{
+	hold_the_list(stage);
+	for (size_t i = 0; i < LENGTH; i++) {
+		retain_times(nodes[i], 2);
+		sharc_release(nodes[i]);
+	}
+}
+
+SWEEP(store_of_spares_among_several, hold_the_list_often)
+{
+	sharc_store(&nodes[1]->other, nodes[2]);
+	sharc_store(&nodes[1]->other, nodes[3]);
+}
+
 /* It may be let go after the parent has unlinked the list, and had the host look at it. */
 static void walk_the_list(struct stage *stage)
 {
@@ -155,6 +170,16 @@ SWEEP(release_for_another_thread, let_another_thread_hold)
 {
 	sharc_release(nodes[0]);
 	sharc_release(nodes[1]);
+	sharc_release(stage->own);
+}
+
+static void meet_a_collision(struct stage *stage)
+{
+	stage->own = new_away_from_home(stage->heap);
+}
+
+SWEEP(free_away_from_home, meet_a_collision)
+{
 	sharc_release(stage->own);
 }
 
