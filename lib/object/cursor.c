@@ -18,6 +18,8 @@
 #include "object/cursor.h"
 
 #define COUNTING 1
+#define PAIR_WORDS 2ULL
+#define NO_PAIR (PAIR_WORDS * SHARC_CURSORS)
 
 void sharc__cursors_begin(struct seat *seat)
 {
@@ -82,7 +84,7 @@ static void *leave(struct seat *seat, sharc_cursor *cursor)
 	if (cursor->key & COUNTING)
 		held = SHARC_STEAL(seat->cursors.held[cursor->index]);
 	else
-		sharc_fast_vacate(&seat->fast->cursors[cursor->index], cursor);
+		sharc_fast_vacate(sharc_fast_pair_at(seat->fast, cursor->index), cursor);
 	*cursor = (sharc_cursor){ 0 };
 	return held;
 }
@@ -127,15 +129,15 @@ void sharc_cursor_clear(sharc_cursor *cursor)
 	sharc_fast_clear(cursor);
 }
 
-/* The pair that @cursor has in @seat, or a free one, or SHARC_CURSORS. */
+/* The index of the pair that @cursor has in @seat, or of a free one, or NO_PAIR. */
 static u64 pair_for(const struct seat *seat, const sharc_cursor *cursor)
 {
 	u64 index = 0;
 
 	if (cursor->key == seat->cursors.key)
 		return cursor->index;
-	while (index < SHARC_CURSORS && seat->fast->cursors[index].current)
-		index++;
+	while (index < NO_PAIR && sharc_fast_pair_at(seat->fast, index)->current)
+		index += PAIR_WORDS;
 	return index;
 }
 
@@ -150,7 +152,7 @@ static void *step(struct seat *seat, struct sharc_fast_pair *pair, const sharc_s
 		if (SHARC_AUX_OF(bits) >= load(&seat->heap->extent))
 			break;
 		if (sharc_fast_step(pair, field, bits, (uintptr_t)seat->base + bits,
-				    seat->heap->rc_one))
+				    &seat->fast->one))
 			return seat->base + bits;
 	} while (load(&field->bits) != bits);
 	store(&pair->next, pair->current);
@@ -208,10 +210,11 @@ void *sharc_slow_follow(sharc_cursor *cursor, const sharc_strong *field)
 		return sharc_slow_peek(field);
 	seat = must_seat_in(heap);
 	/* The inline path may have claimed a pair, and then failed its first step. */
-	if (cursor->key == seat->cursors.key && !seat->fast->cursors[cursor->index].current)
+	if (cursor->key == seat->cursors.key &&
+	    !sharc_fast_pair_at(seat->fast, cursor->index)->current)
 		leave(seat, cursor);
 	index = pair_for(seat, cursor);
-	value = index < SHARC_CURSORS ? step(seat, &seat->fast->cursors[index], field) : NULL;
+	value = index < NO_PAIR ? step(seat, sharc_fast_pair_at(seat->fast, index), field) : NULL;
 	if (!value)
 		return follow_by_count(seat, cursor, field);
 	old = *cursor;

@@ -58,7 +58,7 @@ hot_inline void entry_set(struct seat *owner, __u64 *slot, u64 digit, bool spare
 /* Takes the spare of an entry or leaves one, unless it has the bit @unless or is slow. */
 hot_inline bool entry_flip(__u64 *slot, u64 unless)
 {
-	return sharc_fast_flip((sharc_fast_word *)slot, load(slot) & SHARC_ENTRY_KEY, unless);
+	return sharc_fast_flip(slot, &(uintptr_t){ 0 }, load(slot) & SHARC_ENTRY_KEY, unless);
 }
 
 /* Makes a reference of the process from one that this thread has added to a count, or been handed. */

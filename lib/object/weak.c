@@ -204,16 +204,8 @@ static void *ask_hook(const sharc_heap *heap, void *object)
 /* The inline path for a spare, since it knows nothing of proxies. */
 static bool variable_is_held(const sharc_heap *heap, u64 bits)
 {
-	struct sharc_fast *fast = sharc_fast_self();
-	uintptr_t object = (uintptr_t)heap->base + bits;
-	bool held;
-
-	if (!sharc_target(bits))
-		return false;
-	sharc_fast_mark(fast, SHARC_BUSY_NOTHING);
-	held = sharc_fast_flip(sharc_fast_slot(fast, object), object, SHARC_FAST_NO_SPARE);
-	sharc_fast_leave(fast);
-	return held;
+	return sharc_target(bits) &&
+	       sharc_fast_take_spare(sharc_fast_self(), (uintptr_t)heap->base + bits);
 }
 
 /*

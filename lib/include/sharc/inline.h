@@ -125,24 +125,56 @@ SHARC_FAST void sharc_fast_leave(struct sharc_fast *fast)
 		sharc_slow_repay(fast);
 }
 
-/* Where the entry of @object most likely is.  It needs a mark. */
-SHARC_FAST sharc_fast_word *sharc_fast_slot(struct sharc_fast *fast, uintptr_t object)
+/* How far from @fast the entry of @object most likely is.  It needs a mark. */
+SHARC_FAST uintptr_t sharc_fast_home(struct sharc_fast *fast, uintptr_t object)
 {
 	uintptr_t home = object * SHARC_FAST_FACTOR >> SHARC_FAST_SHIFT;
 
-	return (sharc_fast_word *)(void *)((char *)fast + ((home & SHARC_READ(fast->mask)) +
-							   SHARC_READ(fast->table)));
+	return (home & SHARC_READ(fast->mask)) + SHARC_READ(fast->table);
+}
+
+/* Hiding the distance keeps the addition in each access, where it is free. */
+SHARC_FAST sharc_fast_word *sharc_fast_at(void *start, uintptr_t *distance)
+{
+	__asm__ volatile("" : "+r"(*distance));
+	return (sharc_fast_word *)(void *)((char *)start + *distance);
+}
+
+SHARC_FAST sharc_fast_word *sharc_fast_slot(struct sharc_fast *fast, uintptr_t object)
+{
+	uintptr_t home = sharc_fast_home(fast, object);
+
+	return sharc_fast_at(fast, &home);
 }
 
 /* Takes the spare or leaves one, if the entry is that of @object and lacks the bit @unless. */
-SHARC_FAST bool sharc_fast_flip(sharc_fast_word *slot, uintptr_t object, uint64_t unless)
+SHARC_FAST bool sharc_fast_flip(void *start, uintptr_t *home, uintptr_t object, uint64_t unless)
 {
+	sharc_fast_word *slot = sharc_fast_at(start, home);
+
 	if (SHARC_UNLIKELY((SHARC_READ(*slot) ^ object) &
 			   (SHARC_FAST_ADDRESS | SHARC_FAST_SLOW | unless)))
 		return false;
 	SHARC_FENCE();
+	slot = sharc_fast_at(start, home);
 	SHARC_WRITE(*slot, SHARC_READ(*slot) ^ (SHARC_FAST_NO_SPARE | SHARC_FAST_NO_ROOM));
 	return true;
+}
+
+SHARC_FAST bool sharc_fast_take_spare(struct sharc_fast *fast, uintptr_t object)
+{
+	uintptr_t home;
+	bool taken;
+
+	sharc_fast_mark(fast, 1);
+	home = sharc_fast_home(fast, object);
+	taken = sharc_fast_flip(fast, &home, object, SHARC_FAST_NO_SPARE);
+	if (SHARC_LIKELY(taken)) {
+		sharc_fast_leave(fast);
+		return true;
+	}
+	sharc_fast_leave(fast);
+	return false;
 }
 
 /* Names the object whose count is about to change.  False if the gate has shut. */
@@ -180,33 +212,25 @@ SHARC_FAST void sharc_fast_ended(struct sharc_fast *fast, void *object)
 
 SHARC_FAST void *sharc_fast_retain(void *object)
 {
-	struct sharc_fast *fast = sharc_fast_self();
-	uintptr_t address = (uintptr_t)object;
-
-	sharc_fast_mark(fast, 1);
-	if (SHARC_LIKELY(sharc_fast_flip(sharc_fast_slot(fast, address), address,
-					 SHARC_FAST_NO_SPARE))) {
-		sharc_fast_leave(fast);
+	if (SHARC_LIKELY(sharc_fast_take_spare(sharc_fast_self(), (uintptr_t)object)))
 		return object;
-	}
-	sharc_fast_leave(fast);
-	return (intptr_t)address > 0 ? sharc_slow_retain(object) : object;
+	return (intptr_t)object > 0 ? sharc_slow_retain(object) : object;
 }
 
 SHARC_FAST void sharc_fast_release(void *object)
 {
 	struct sharc_fast *fast = sharc_fast_self();
-	uintptr_t address = (uintptr_t)object;
+	uintptr_t address = (uintptr_t)object, home;
 	sharc_fast_word *slot;
 	uint64_t entry, isa;
 
 	sharc_fast_mark(fast, 1);
-	slot = sharc_fast_slot(fast, address);
-	if (SHARC_LIKELY(sharc_fast_flip(slot, address, SHARC_FAST_NO_ROOM))) {
+	home = sharc_fast_home(fast, address);
+	if (SHARC_LIKELY(sharc_fast_flip(fast, &home, address, SHARC_FAST_NO_ROOM))) {
 		sharc_fast_leave(fast);
 		return;
 	}
-	SHARC_FENCE();
+	slot = sharc_fast_at(fast, &home);
 	entry = SHARC_READ(*slot);
 	if ((intptr_t)address > 0 && entry - address == SHARC_FAST_SINGLE &&
 	    sharc_fast_enter(fast, address - fast->base) &&
@@ -251,7 +275,7 @@ SHARC_FAST bool sharc_fast_load(const uint64_t *field, void **result)
 {
 	struct sharc_fast *fast = sharc_fast_self();
 	uint64_t bits, isa;
-	uintptr_t object;
+	uintptr_t object, home;
 	sharc_fast_word *slot;
 	bool done = false;
 
@@ -263,13 +287,14 @@ SHARC_FAST bool sharc_fast_load(const uint64_t *field, void **result)
 	if (!sharc_fast_names(fast, bits))
 		return !bits;
 	sharc_fast_mark(fast, 1);
-	slot = sharc_fast_slot(fast, object);
+	home = sharc_fast_home(fast, object);
 	/* Only this thread adds to its table, so it has held the object since before the read. */
-	if (sharc_fast_flip(slot, object, SHARC_FAST_NO_SPARE)) {
+	if (sharc_fast_flip(fast, &home, object, SHARC_FAST_NO_SPARE)) {
 		*result = (void *)object;
 		sharc_fast_leave(fast);
 		return true;
 	}
+	slot = sharc_fast_at(fast, &home);
 	if (SHARC_LIKELY(!SHARC_READ(*slot)) && sharc_fast_enter(fast, bits) &&
 	    SHARC_LIKELY(fast->room > 0) && SHARC_LIKELY(--fast->credit > 0) &&
 	    SHARC_LIKELY(SHARC_LOAD(field) == bits)) {
@@ -319,6 +344,12 @@ SHARC_FAST void *sharc_fast_peek(const sharc_strong *field)
 	return sharc_slow_peek(field);
 }
 
+/* The index counts words, which an address can be scaled by. */
+SHARC_FAST struct sharc_fast_pair *sharc_fast_pair_at(struct sharc_fast *fast, uint64_t index)
+{
+	return (struct sharc_fast_pair *)(void *)((uint64_t *)(void *)fast->cursors + index);
+}
+
 SHARC_FAST void sharc_fast_vacate(struct sharc_fast_pair *pair, sharc_cursor *cursor)
 {
 	SHARC_STORE(&pair->next, 0);
@@ -332,7 +363,7 @@ SHARC_FAST void sharc_fast_vacate(struct sharc_fast_pair *pair, sharc_cursor *cu
  * of an object that is not may be reused at any time, hence the last read of the field.
  */
 SHARC_FAST bool sharc_fast_step(struct sharc_fast_pair *pair, const sharc_strong *field,
-				uint64_t bits, uintptr_t object, uint64_t one)
+				uint64_t bits, uintptr_t object, const uint64_t *one)
 {
 	uint64_t isa;
 
@@ -341,7 +372,7 @@ SHARC_FAST bool sharc_fast_step(struct sharc_fast_pair *pair, const sharc_strong
 	if (SHARC_UNLIKELY(SHARC_LOAD(&field->bits) != bits))
 		return false;
 	isa = SHARC_LOAD(sharc_fast_isa(object));
-	if (SHARC_UNLIKELY(~isa & SHARC_FAST_GUARDED) || SHARC_UNLIKELY(isa < one) ||
+	if (SHARC_UNLIKELY(isa < *one) || SHARC_UNLIKELY(~isa & SHARC_FAST_GUARDED) ||
 	    SHARC_UNLIKELY(SHARC_LOAD(&field->bits) != bits))
 		return false;
 	SHARC_STORE(&pair->current, bits);
@@ -365,11 +396,13 @@ SHARC_FAST void *sharc_fast_detour(sharc_cursor *cursor, const sharc_strong *fie
 SHARC_FAST void *sharc_fast_follow(sharc_cursor *cursor, const sharc_strong *field)
 {
 	struct sharc_fast *fast = sharc_fast_self();
-	uint64_t bits = SHARC_LOAD(&field->bits);
-	uintptr_t object = fast->base + bits;
+	uintptr_t object;
+	uint64_t bits;
 
 	if (!sharc_fast_covers(fast, field))
 		return sharc_fast_detour(cursor, field);
+	bits = SHARC_LOAD(&field->bits);
+	object = fast->base + bits;
 	/* An empty cursor has index 0, and takes that pair if no other is on it. */
 	if (SHARC_UNLIKELY(cursor->key != fast->key)) {
 		if (cursor->key || fast->cursors[0].current)
@@ -377,11 +410,11 @@ SHARC_FAST void *sharc_fast_follow(sharc_cursor *cursor, const sharc_strong *fie
 		cursor->key = fast->key;
 	}
 	if (sharc_fast_names(fast, bits)) {
-		if (SHARC_LIKELY(sharc_fast_step(&fast->cursors[cursor->index], field, bits, object,
-						 fast->one)))
+		if (SHARC_LIKELY(sharc_fast_step(sharc_fast_pair_at(fast, cursor->index), field,
+						 bits, object, &fast->one)))
 			return (void *)object;
 	} else if (!bits) {
-		sharc_fast_vacate(&fast->cursors[cursor->index], cursor);
+		sharc_fast_vacate(sharc_fast_pair_at(fast, cursor->index), cursor);
 		return NULL;
 	}
 	return sharc_fast_detour(cursor, field);
@@ -394,7 +427,7 @@ SHARC_FAST void sharc_fast_clear(sharc_cursor *cursor)
 	if (!cursor->key)
 		return;
 	if (SHARC_LIKELY(cursor->key == fast->key)) {
-		sharc_fast_vacate(&fast->cursors[cursor->index], cursor);
+		sharc_fast_vacate(sharc_fast_pair_at(fast, cursor->index), cursor);
 	} else {
 		sharc_cursor copy = *cursor;
 
