@@ -53,15 +53,38 @@ static out_of_line void *retain_with_hooks(void *object)
 	return hooks && hooks->retain ? hooks->retain(object) : sharc_default_retain(object);
 }
 
+static out_of_line void *leave_and_retain(void *object, struct sharc_fast *fast)
+{
+	sharc_fast_leave(fast);
+	return retain_with_hooks(object);
+}
+
+static out_of_line void *retain_searching(void *object, struct sharc_fast *fast)
+{
+	enum taken taken = take_marked(own_front()->seat, object, false);
+
+	sharc_fast_leave(fast);
+	return likely(taken) ? object : retain_with_hooks(object);
+}
+
+static out_of_line void *repay_with(void *object, struct sharc_fast *fast)
+{
+	sharc_slow_repay(fast);
+	return object;
+}
+
+/* Every call is a jump, so it saves no register. */
 void *sharc_slow_retain(void *object)
 {
 	struct sharc_fast *fast = sharc_fast_self();
-	bool done = sharc_fast_covers(fast, object) &&
-		    sharc_fast_enter(fast, (uintptr_t)object - fast->base) &&
-		    take_marked(own_front()->seat, object, false) != NOT_TAKEN;
+	__u64 *slot;
 
-	sharc_fast_leave(fast);
-	return likely(done) ? object : retain_with_hooks(object);
+	if (unlikely(!enter_marked(fast, object)))
+		return leave_and_retain(object, fast);
+	slot = at_home(fast, object, SHARC_ENTRY_NO_SPARE, SHARC_ENTRY_NO_SPARE);
+	if (!slot || !add_to_entry(fast, slot, object))
+		return retain_searching(object, fast);
+	return likely(sharc_fast_unmark(fast)) ? object : repay_with(object, fast);
 }
 
 void *sharc_retain(void *object)
@@ -129,22 +152,30 @@ static out_of_line void release_with_hooks(void *object)
 		sharc_default_release(object);
 }
 
+static out_of_line void release_searching(void *object, struct sharc_fast *fast, bool entered)
+{
+	int ended = entered ? drop_marked(own_front()->seat, object) : -ESTALE;
+
+	if (entered && ended < 0 && sharc__free_displaced(own_front()->seat, object))
+		return;
+	sharc_fast_leave(fast);
+	if (unlikely(ended < 0))
+		release_with_hooks(object);
+	else if (ended)
+		sharc_fast_ended(fast, object);
+}
+
 void sharc_slow_release(void *object)
 {
 	struct sharc_fast *fast = sharc_fast_self();
-	int amount = -ESTALE;
+	__u64 *slot;
 
-	if (sharc_fast_covers(fast, object) &&
-	    sharc_fast_enter(fast, (uintptr_t)object - fast->base)) {
-		amount = drop_marked(own_front()->seat, object);
-		if (amount < 0 && sharc__free_displaced(own_front()->seat, object))
-			return;
-	}
+	if (unlikely(!enter_marked(fast, object)))
+		return release_searching(object, fast, false);
+	slot = at_home(fast, object, 0, 0);
+	if (!slot || !holds_several(load(slot)) || !drop_one(fast, slot, object))
+		return release_searching(object, fast, true);
 	sharc_fast_leave(fast);
-	if (unlikely(amount < 0))
-		release_with_hooks(object);
-	else if (amount)
-		sharc_fast_ended(fast, object);
 }
 
 void sharc_release(void *object)

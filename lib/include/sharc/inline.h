@@ -117,11 +117,17 @@ SHARC_FAST void sharc_fast_mark(struct sharc_fast *fast, uint64_t mark)
 	SHARC_FENCE();
 }
 
-SHARC_FAST void sharc_fast_leave(struct sharc_fast *fast)
+/* False if a thread has lent its priority meanwhile. */
+SHARC_FAST bool sharc_fast_unmark(struct sharc_fast *fast)
 {
 	SHARC_STORE(&fast->mark, 0);
 	SHARC_FENCE();
-	if (SHARC_UNLIKELY(SHARC_READ(fast->lender) & SHARC_FAST_TID))
+	return !(SHARC_READ(fast->lender) & SHARC_FAST_TID);
+}
+
+SHARC_FAST void sharc_fast_leave(struct sharc_fast *fast)
+{
+	if (SHARC_UNLIKELY(!sharc_fast_unmark(fast)))
 		sharc_slow_repay(fast);
 }
 
