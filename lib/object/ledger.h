@@ -112,13 +112,15 @@ hot_inline int forget_reference(struct seat *seat, void *object, bool may_leave_
 	return likely(slot) ? amount : sharc__forget_elsewhere(seat, object);
 }
 
-/* Makes this thread's spare a reference again, if it has one. */
+/* Makes this thread's spare a reference again, if it has one.  That is not worth a lock. */
 hot_inline bool take_spare(struct seat *seat, const void *object)
 {
 	__u64 *slot;
 	bool taken;
 
 	invariant(is_inside(seat));
+	if (unlikely(!load(&seat->bias.biased)))
+		return false;
 	table_enter(seat);
 	slot = table_find(&seat->table, (uintptr_t)object, false);
 	taken = slot && entry_flip(slot, SHARC_ENTRY_NO_SPARE);
