@@ -121,8 +121,11 @@ template <class T> inline T *opaque(T *pointer)
 template <class Step> void loop(Step step, double operations = 1)
 {
 	auto batch = [&](size_t n) {
+		/* What it has captured can then stay in registers. */
+		const Step own = step;
+
 		do {
-			step();
+			own();
 			asm volatile("" : : : "memory");
 		} while (--n);
 	};
