@@ -42,7 +42,8 @@ static void build(sharc_strong *field, long first, long last, long edition)
 {
 	SHARC_AUTO struct item *item = sharc_new(item_class);
 
-	check(!item);
+	if (!item)
+		errx(1, "%s", sharc_error());
 	item->number = (first + last) / 2;
 	item->price = edition * ITEMS + item->number;
 	if (first < item->number)
@@ -109,7 +110,8 @@ int main(void)
 
 	check(sharc_open(NULL, 0, NULL, &heap));
 	catalog = new_catalog(heap);
-	check(!catalog);
+	if (!catalog)
+		errx(1, "%s", sharc_error());
 	build(&catalog->root, 0, ITEMS - 1, 0);
 	for (int i = 0; i < READERS; i++) {
 		readers[i] = fork();

@@ -244,7 +244,7 @@ static void *count_barriers(void *listener)
 		*request = (struct seccomp_notif){ 0 };
 		if (seccomp_notify_receive((intptr_t)listener, request))
 			continue;
-		barriers++;
+		assert_in_range(++barriers, 1, LONG / 500);
 		*response =
 			(struct seccomp_notif_resp){ .id = request->id,
 						     .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE };
@@ -266,6 +266,6 @@ TEST(read_mostly_long_chains_take_few_barriers, .once = true, .host = "keeper", 
 	seccomp_release(filter);
 	heap = open_heap(NULL, 0);
 	free_long_chains(heap);
-	assert_in_range(barriers, 1, LONG / 500);
+	assert_int_not_equal(barriers, 0);
 	finish_heap(heap, 0);
 }

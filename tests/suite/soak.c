@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "suite.h"
 
@@ -250,12 +251,16 @@ static void start(const struct graph *graph, struct child *workers, unsigned int
 }
 
 /* A worker that hangs makes the test time out. */
-static void await_progress(const struct graph *graph, unsigned int index)
+static void await_progress(const struct graph *graph, const struct child *workers,
+			   unsigned int index)
 {
 	uint64_t before = __atomic_load_n(&graph->progress[index], __ATOMIC_RELAXED);
 
-	while (__atomic_load_n(&graph->progress[index], __ATOMIC_RELAXED) < before + 20)
+	while (__atomic_load_n(&graph->progress[index], __ATOMIC_RELAXED) < before + 20) {
+		if (waitpid(workers[index].pid, NULL, WNOHANG))
+			fail_msg("a worker has ended by itself");
 		usleep(1);
+	}
 }
 
 /* One, or several at once; the next comes while the host is still repairing after these. */
@@ -264,7 +269,7 @@ static size_t kill_some(const struct graph *graph, struct child *workers)
 	unsigned int first = rand_r(&suite.seed), count = rand_r(&suite.seed) % 4 ? 1 : 3;
 
 	for (unsigned int i = 0; i < count; i++)
-		await_progress(graph, (first + i) % WORKERS);
+		await_progress(graph, workers, (first + i) % WORKERS);
 	for (unsigned int i = 0; i < count; i++)
 		assert_return_code(kill(workers[(first + i) % WORKERS].pid, SIGKILL), errno);
 	for (unsigned int i = 0; i < count; i++) {
@@ -284,7 +289,7 @@ static void stop_one(const struct graph *graph, struct child *workers)
 	start(graph, workers, killed);
 	for (unsigned int i = 0; i < WORKERS; i++)
 		if (i != stopped)
-			await_progress(graph, i);
+			await_progress(graph, workers, i);
 	if (sharc_check(graph->heap)) {
 		char *fault = text("%s", sharc_error());
 

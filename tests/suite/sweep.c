@@ -239,7 +239,7 @@ static bool is_deep_in_a_loop(size_t step)
 
 #if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && !defined(SHARC_SANITIZED) && \
 	!defined(SHARC_NO_INLINE)
-#define MOST_CALLS 3 /* for one object, whose entry by chance is not in its home slot */
+#define MOST_CALLS 0
 #else
 #define MOST_CALLS MAX_STEPS
 #endif

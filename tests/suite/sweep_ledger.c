@@ -12,13 +12,28 @@ static struct node *nodes[LENGTH];
 static sharc_cursor cursor;
 static sem_t errand_done;
 
-/* The first node stays, since the parent has a weak reference to it. */
+/* The inline paths find an entry only in its home slot.  Nodes that miss theirs stay held. */
+static struct node *node_at_home(const struct stage *stage)
+{
+	for (;;) {
+		struct node *node = must(sharc_new(stage->cls));
+		uint64_t entry = *sharc_fast_slot(sharc_fast_self(), (uintptr_t)node);
+
+		if ((entry & SHARC_FAST_ADDRESS) == (uintptr_t)node)
+			return node;
+	}
+}
+
+/* The holder leads to nodes with the ids 3, as before, and then 1, 2 and 3. */
 static void lengthen_the_list(struct stage *stage)
 {
-	struct node *first = sharc_load(&stage->holder->next);
-
-	give_chain(&first->next, stage->cls, LENGTH - 1);
-	sharc_release(first);
+	for (size_t i = 0; i < LENGTH; i++) {
+		nodes[i] = node_at_home(stage);
+		nodes[i]->id = i ?: 3;
+	}
+	assert_ok(sharc_weak_store(&stage->holder->back, nodes[0]));
+	for (size_t i = 0; i < LENGTH; i++)
+		give(i ? &nodes[i - 1]->next : &stage->holder->next, nodes[i]);
 }
 
 SWEEP(inline_load_and_release, lengthen_the_list, .in_line = true)
