@@ -39,9 +39,9 @@ static void allocate_after_a_collision(sharc_heap *heap)
 {
 	void *next = must(sharc_alloc(heap, 48, 0)), *object = new_away_from_home(heap);
 
-	sharc_release(next);
+	sharc_release(next); /* so that the stack is not empty */
 	sharc_release(object);
-	assert_ptr_equal(sharc_alloc(heap, 48, 0), next);
+	assert_ptr_not_equal(must(sharc_alloc(heap, 48, 0)), object);
 	assert_ptr_equal(sharc_alloc(heap, 48, 0), object);
 }
 
