@@ -676,9 +676,10 @@ static inline void sharc_holding_add(struct sharc_holding *holding, __u64 entry,
  * an empty slot ends no search.  Slot 0 is never used: it is where a zero mask leads.
  *
  * The home slot goes up by just over one for each 32 bytes of address.  So neighbours
- * fill a table in order, and the odd fraction spreads objects that lie far apart.
+ * fill a table in order, and the odd fraction spreads objects that lie far apart.  It sets
+ * one page's start 95 slots from the last one's, so that a few objects in each do not meet.
  */
-#define SHARC_HOME_FACTOR 0x4011001ULL
+#define SHARC_HOME_FACTOR 0x42f8d19ULL
 #define SHARC_HOME_SHIFT 31
 #define SHARC_TABLE_MIN_ORDER 9
 #define SHARC_TABLE_MAX_ORDER 33

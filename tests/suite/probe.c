@@ -56,3 +56,19 @@ TEST(probe_collision_sends_a_block_under_the_next, .once = true)
 	}
 	child_join(&child);
 }
+
+/* A small program has a few objects at the start of each of several pages. */
+TEST(probe_keeps_the_first_objects_of_pages_apart, .once = true)
+{
+	bool taken[1 << SHARC_TABLE_MIN_ORDER] = { 0 };
+
+	for (uint64_t page = 0; page < 8; page++) {
+		for (uint64_t at = SHARC_HEADER_SIZE; at < 1024; at += 32) {
+			uint64_t address = (1ULL << 46) + page * SHARC_UNIT_SIZE + at;
+			bool *home = &taken[sharc_probe(address, 0) % ARRAY_SIZE(taken)];
+
+			assert_false(*home);
+			*home = true;
+		}
+	}
+}

@@ -49,7 +49,7 @@ struct __attribute__((may_alias)) sharc_fast {
 #define SHARC_FAST_NO_ROOM (1ULL << 49)
 #define SHARC_FAST_SLOW (1ULL << 50)
 #define SHARC_FAST_SINGLE (1ULL << 51 | SHARC_FAST_NO_SPARE | SHARC_FAST_NO_ROOM)
-#define SHARC_FAST_FACTOR 0x4011001ULL
+#define SHARC_FAST_FACTOR 0x42f8d19ULL
 #define SHARC_FAST_SHIFT 28
 #define SHARC_FAST_BUCKET(address) ((uint16_t)((address) >> 5 ^ (address) >> 21))
 #define SHARC_FAST_TID 0x3fffffffU
