@@ -180,13 +180,21 @@ bool sharc__unnote(struct seat *seat, u64 key)
 	return !take_anywhere(seat, key, take_note);
 }
 
+u32 sharc__glimpse_tables(const sharc_heap *heap, const void *object, struct sharc_holding *sum)
+{
+	struct seat *seat;
+	u32 kinds = 0;
+
+	for_each_seat(heap, seat)
+		kinds |= sharc__table_glimpse(seat, (uintptr_t)object, sum);
+	return kinds;
+}
+
 struct sharc_holding sharc__holding(const sharc_heap *heap, const void *object)
 {
 	struct sharc_holding sum = { 0 };
-	struct seat *seat;
 
-	for_each_seat(heap, seat)
-		sharc__table_glimpse(seat, (uintptr_t)object, &sum);
+	sharc__glimpse_tables(heap, object, &sum);
 	return sum;
 }
 

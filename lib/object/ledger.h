@@ -23,6 +23,8 @@ bool sharc__unnote(struct seat *seat, u64 key);
 
 /* This only looks, so it may be wrong about an object that other threads are changing. */
 struct sharc_holding sharc__holding(const sharc_heap *heap, const void *object);
+/* The same, as sharc__table_glimpse() of every table. */
+u32 sharc__glimpse_tables(const sharc_heap *heap, const void *object, struct sharc_holding *sum);
 /* For any address.  Outside the gate. */
 bool sharc__is_tearing_down(sharc_heap *heap, const void *object);
 

@@ -218,17 +218,24 @@ uint64_t sharc_retain_count(const void *object)
 
 bool sharc_is_unique(const void *object)
 {
-	const sharc_heap *heap = heap_of(object);
-	struct sharc_holding own;
+	sharc_heap *heap = heap_of(object);
 	u64 isa;
 
 	if (!heap || !is_block(heap, object))
 		return false;
-	own = sharc__holding(heap, object);
-	isa = load(isa_of(object));
-	if (own.paid - own.spares != 1 || isa & SHARC_ISA_PINNED ||
-	    isa >> heap->rc_shift > own.paid)
-		return false;
+	for (;;) {
+		struct sharc_holding own = { 0 };
+		u32 kinds = sharc__glimpse_tables(heap, object, &own);
+
+		isa = load(isa_of(object));
+		if (own.paid - own.spares != 1 || isa & SHARC_ISA_PINNED ||
+		    isa >> heap->rc_shift > own.paid)
+			return false;
+		if (!(kinds & GLIMPSED_RIDER))
+			break;
+		/* Riders that pass a reference around can each be idle when they are looked at. */
+		sharc__recall(heap, (void *)object);
+	}
 	return !(isa & SHARC_ISA_HAS_SIDE) || sharc_default_retain_count(object) == 1;
 }
 

@@ -117,16 +117,33 @@ void sharc__rider_try(struct seat *seat, const void *object)
 		lower_count(seat, (void *)object, load(isa_of(object)), spares);
 }
 
-void sharc_slow_recall(void *object)
+/*
+ * Enters the gate if @object has a rider.  The caller may hold no reference, so only a rider
+ * that it sees from inside says that the block is an object, and that the host keeps its page.
+ */
+static bool enter_if_ridden(struct seat *seat, const void *object)
 {
-	struct seat *seat = must_seat_in(heap_of(object)), *owner;
-	u64 address = (uintptr_t)object;
-	u32 seats = 0, spares = 0, kinds = glimpse_all(seat->heap, address, NULL, &seats);
+	for (;;) {
+		gate_pass(seat, offset_in(seat->heap, object));
+		if (!(sharc__glimpse_tables(seat->heap, object, NULL) & GLIMPSED_RIDER)) {
+			gate_leave(seat);
+			return false;
+		}
+		if (!is_frozen(seat, load(isa_of(object))))
+			return true;
+		sharc__gate_wait(seat);
+	}
+}
 
-	if (kinds & GLIMPSED_REFERENCES || !(kinds & GLIMPSED_RIDER))
+void sharc__recall(sharc_heap *heap, void *object)
+{
+	struct seat *seat = must_seat_in(heap), *owner;
+	u64 address = (uintptr_t)object;
+	u32 spares = 0;
+
+	if (!enter_if_ridden(seat, object))
 		return;
-	gate_pass_with(seat, object);
-	for_each_seat(seat->heap, owner) {
+	for_each_seat(heap, owner) {
 		if (!(sharc__table_glimpse(owner, address, NULL) & GLIMPSED_RIDER))
 			continue;
 		sharc__table_seize(owner);
@@ -138,4 +155,13 @@ void sharc_slow_recall(void *object)
 		lower_count(seat, object, load(isa_of(object)), spares);
 	gate_leave(seat);
 	settle(seat);
+}
+
+void sharc_slow_recall(void *object)
+{
+	sharc_heap *heap = heap_of(object);
+	u32 seats = 0, kinds = glimpse_all(heap, (uintptr_t)object, NULL, &seats);
+
+	if (kinds & GLIMPSED_RIDER && !(kinds & GLIMPSED_REFERENCES))
+		sharc__recall(heap, object);
 }

@@ -11,6 +11,8 @@
 
 /* Inside the gate, when the thread has made a reference and is out of credit. */
 void sharc__rider_try(struct seat *seat, const void *object);
+/* Outside the gate: ends the idle riders of an object, and makes the rest ordinary. */
+void sharc__recall(sharc_heap *heap, void *object);
 /* In a forked child, which gets none. */
 void sharc__riders_forget(sharc_heap *heap);
 
