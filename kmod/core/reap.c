@@ -45,7 +45,7 @@ static void refund_batch(struct client *client, s64 *budget)
 		} else if (count_lower_block(heap, entry.at, paid)) {
 			teardown_in_unit(heap, entry.at, entry.unit);
 		}
-		objects += paid && !(entry.bits & SHARC_ENTRY_KIND);
+		objects += sharc_entry_held(entry.bits) && !(entry.bits & SHARC_ENTRY_KIND);
 		references += sharc_entry_held(entry.bits);
 		steps++;
 	}

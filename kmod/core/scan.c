@@ -191,9 +191,9 @@ static u64 add_holders(struct heap *heap, struct sharc_summary *summary)
 
 		ledger_holding(client, summary->object, &holding);
 		held = min_t(u64, holding.paid - holding.spares, (u32)-1);
+		spares += holding.spares;
 		if (!held)
 			continue;
-		spares += holding.spares;
 		if (summary->holders < SHARC_LISTED) {
 			summary->listed[summary->holders].pid = host_identify(client, comm);
 			summary->listed[summary->holders].references = held;
