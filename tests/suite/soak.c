@@ -193,6 +193,8 @@ static void mutate(struct hand *hand)
 	struct node *slot = hand->graph->slots[pick(hand, SLOTS)],
 		    *node = hand->held[pick(hand, HELD)];
 
+	if (!pick(hand, 8))
+		hasten_rider();
 	switch (pick(hand, 14)) {
 	case 0:
 	case 1:

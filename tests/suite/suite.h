@@ -151,6 +151,13 @@ size_t read_buffers(struct node *chain);
 /* queue.c: the next item, which must be an integer. */
 int64_t receive_int(sharc_queue *queue, int timeout_ms);
 
+/* rider.c: spares of what another thread holds. */
+
+/* This thread's next new entry becomes a rider, if it has an anchor. */
+void hasten_rider(void);
+/* Leaves this thread with an idle rider. */
+void ride(void *object);
+
 /* role.c: gives SHARC_OP_DIVERT for this test's heap, as an observer. */
 void divert_heap(bool diverted);
 

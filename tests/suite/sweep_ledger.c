@@ -198,6 +198,33 @@ SWEEP(free_away_from_home, meet_a_collision)
 	sharc_release(stage->own);
 }
 
+SWEEP(rider_making, let_another_thread_hold)
+{
+	ride(stage->own);
+	sharc_release(sharc_retain(stage->own));
+}
+
+static void ride_two_nodes(struct stage *stage)
+{
+	ride(stage->own);
+	ride(nodes[0]);
+	sharc_retain(nodes[0]);
+}
+
+static void let_another_thread_ride(struct stage *stage)
+{
+	stage->own = new_node(stage->heap);
+	nodes[0] = must(sharc_load(&stage->holder->next));
+	in_another_thread((struct errand){ ride_two_nodes, stage });
+}
+
+/* A rider that has a reference, and an idle one that has the last of a count. */
+SWEEP(rider_recall, let_another_thread_ride)
+{
+	sharc_release(nodes[0]);
+	sharc_release(stage->own);
+}
+
 static void fill_the_table(struct stage *stage)
 {
 	while (sharc_fast_self()->room > 0)
