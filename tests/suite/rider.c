@@ -177,16 +177,17 @@ TEST(thread_rider_ends_whoever_releases_last)
 	struct helper *rider = new_helper(), *other = new_helper();
 	struct node *node = new_ridden(heap, rider);
 
-	assert_finalizes(ask(rider, sharc_release, node));
-	node = new_ridden(heap, rider);
-	assert_finalizes(ask(other, sharc_release, node));
-
-	node = new_ridden(heap, rider);
+	/* This comes first, since a recall ends the bias, without which no spare is taken. */
 	ask(other, ride, node);
 	ask(rider, retain, node);
 	sharc_release(node);
 	assert_count(node, 1);
 	assert_finalizes(ask(rider, sharc_release, node));
+
+	node = new_ridden(heap, rider);
+	assert_finalizes(ask(rider, sharc_release, node));
+	node = new_ridden(heap, rider);
+	assert_finalizes(ask(other, sharc_release, node));
 
 	node = new_ridden(heap, rider);
 	retain_times(node, 10000);
