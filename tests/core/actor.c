@@ -110,6 +110,17 @@ void actor_resize(struct client *client, u32 thread, u32 order)
 	}
 }
 
+void actor_post(struct client *client, u32 thread, struct sharc_post post)
+{
+	struct sharc_record *record = actor_record(client, thread);
+	u64 at = SHARC_RING_OF(thread) + record->tail / 2 % SHARC_RING_POSTS * sizeof(post);
+
+	*ledger_word(client, at + offsetof(struct sharc_post, field)) = post.field;
+	*ledger_word(client, at + offsetof(struct sharc_post, old)) = post.old;
+	*ledger_word(client, at + offsetof(struct sharc_post, new)) = post.new;
+	record->tail += 2;
+}
+
 int actor_define(struct client *client, const char *name, u32 flags, const u32 fields[2])
 {
 	struct sharc_class_def *def = (void *)rig.data;

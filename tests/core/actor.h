@@ -16,6 +16,7 @@ void actor_place(struct client *client, u32 thread, u64 entry);
 /* Records one more reference, which the caller has counted. */
 void actor_hold(struct client *client, u32 thread, u64 object);
 void actor_resize(struct client *client, u32 thread, u32 order);
+void actor_post(struct client *client, u32 thread, struct sharc_post post);
 /* Gives the number of a class that has just these two @fields, or an error. */
 int actor_define(struct client *client, const char *name, u32 flags, const u32 fields[2]);
 

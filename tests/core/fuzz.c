@@ -116,7 +116,6 @@ static void harm(struct input *input, struct client *client, unsigned int kind)
 	u32 thread = 1 + choice % HONEST_THREADS;
 	u64 object = take_word(input) % rig.heap.config.arena_size, value = take_word(input);
 	struct sharc_record *record = actor_record(client, thread);
-	struct sharc_post *post;
 
 	switch (kind) {
 	case 0:
@@ -140,11 +139,8 @@ static void harm(struct input *input, struct client *client, unsigned int kind)
 			client, SHARC_RECORD_OF(thread) + choice / 4 * 8ULL,
 			choice & 2 ? value : value ^ actor_record(client, 1 + object % 3)->table);
 	case 6:
-		post = (struct sharc_post *)rig_word(client->ledger, SHARC_RING_OF(thread));
-		post[record->tail / 2 % 128] =
-			(struct sharc_post){ object, value, take_word(input) };
-		record->tail += 2;
-		return;
+		return actor_post(client, thread,
+				  (struct sharc_post){ object, value, take_word(input) });
 	case 7:
 		record->busy[value % 2] = object;
 		return;

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
 /*
- * Threads that keep the rules; see honest.h.  Their objects have two strong fields, and then
- * their age.  A field names only an older object, so that there is no cycle.
+ * Threads that keep the rules; see honest.h.  Their objects have two strong fields, their
+ * age, and a weak field.  A strong one names only an older object, so that there is no cycle.
  */
 #include <core/count.h>
 #include <core/ledger.h>
 
 #include "honest.h"
 
-#define AGE 16
+#define AGE 16 /* tagged, since it is in a tail of weak fields */
+#define WEAK 24
 #define PAIRS 2
 
 static struct sharc_cursor_pair *pair_of(const struct move *move)
@@ -41,13 +42,14 @@ static u64 make(const struct move *move)
 	static const u32 fields[] = { SHARC_FIELD_STRONG, 8 + SHARC_FIELD_STRONG };
 	static u64 age;
 	u32 flags = move->choice % 4 ? SHARC_LAYOUT_READ_MOSTLY : 0;
-	int class = actor_define(move->client, flags ? "read" : "plain", flags, fields);
-	struct sharc_cmd cmd = { .thread = move->thread, .key = class, .value = AGE + 8 };
+	int class = actor_define(move->client, flags ? "read" : "plain", flags | SHARC_FIELD_WEAK,
+				 fields);
+	struct sharc_cmd cmd = { .thread = move->thread, .key = class, .value = WEAK + 8 };
 	struct sharc_record *record = actor_record(move->client, move->thread);
 
 	if (class < 0 || rig_run(move->client, SHARC_OP_LARGE, &cmd))
 		return 0;
-	*arena_word(cmd.object + AGE) = ++age;
+	*arena_word(cmd.object + AGE) = SHARC_TAGGED | ++age;
 	actor_hold(move->client, move->thread, cmd.object);
 	record->busy[0] = 0;
 	return cmd.object;
@@ -66,6 +68,37 @@ static void store(const struct move *move)
 	*field = new;
 	if (old)
 		count_lower(&rig.heap, old, 1);
+}
+
+static void store_weak(const struct move *move)
+{
+	struct sharc_post post = { .new = move->other };
+	u64 holder;
+
+	if (!field_of(move, &holder) || !held(move, post.new) ||
+	    object_mark(&rig.heap, post.new, SHARC_ISA_SHARED | SHARC_ISA_WEAKLY_REFERENCED))
+		return;
+	post.field = holder + WEAK;
+	post.old = *arena_word(post.field);
+	*arena_word(post.field) = post.new;
+	actor_post(move->client, move->thread, post);
+}
+
+/* Takes on the finalizer of a class, runs those that are due, and leaves the rest to the host. */
+static void finalize(const struct move *move)
+{
+	struct sharc_cmd cmd = { .size = ADOPT_BATCH * sizeof(u64) };
+
+	rig_run(move->client, SHARC_OP_FINALIZER,
+		&(struct sharc_cmd){ .key = 1 + move->choice % 2 });
+	if (rig_run(move->client, SHARC_OP_ADOPT, &cmd))
+		return;
+	for (u32 i = 0; i < cmd.size / sizeof(u64); i++) {
+		u64 object = ((u64 *)rig.data)[i];
+
+		*isa_at(object) |= SHARC_ISA_FINALIZED;
+		actor_post(move->client, move->thread, (struct sharc_post){ .old = object });
+	}
 }
 
 /* A new object takes the place of @move's, and has the thread's reference to it. */
@@ -114,13 +147,17 @@ static void die_in_the_gate(const struct move *move)
 
 static u64 move_counts(unsigned int kind, const struct move *move)
 {
-	if (kind < 6)
+	if (kind < 5)
 		return make(move);
-	if (kind < 9)
+	if (kind < 8)
 		return push(move);
-	if (kind < 11)
+	if (kind == 8)
+		finalize(move);
+	else if (kind == 9)
+		store_weak(move);
+	else if (kind == 10)
 		store(move);
-	else if (kind < 12)
+	else if (kind == 11)
 		retain(move);
 	else if (kind < 15)
 		release(move);

@@ -93,13 +93,9 @@ u64 new_node(struct client *client, u64 class)
 
 void store_weak(struct client *client, u64 field, u64 object)
 {
-	u64 *tail = rig_word(client->ledger, RECORD_WORD(1, tail));
-	struct sharc_post *ring = (struct sharc_post *)rig_word(client->ledger, SHARC_RING_OF(1));
-
 	*isa_at(object) |= SHARC_ISA_SHARED | SHARC_ISA_WEAKLY_REFERENCED;
-	ring[*tail / 2] = (struct sharc_post){ .field = field, .new = object };
-	*rig_word(rig.heap.arena, field) = object;
-	*tail += 2;
+	*arena_word(field) = object;
+	actor_post(client, 1, (struct sharc_post){ .field = field, .new = object });
 	run(client, SHARC_OP_FLUSH, (struct sharc_cmd){ 0 }, NULL);
 }
 
