@@ -193,6 +193,8 @@ void sharc__bias_still(const sharc_heap *heap)
 			lock(&seat->bias.lock);
 			await_table(seat);
 			unlock(&seat->bias.lock);
+			/* A path that entered by its mark may have gone on under a busy word. */
+			await_gate(seat);
 		}
 	}
 }
