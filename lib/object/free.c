@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The last release of an object that was never shared and has nothing to tear down. */
-#include "object/block.h"
+/* The last release of an object, which is shortest if it was never shared and has no teardown. */
 #include "object/free.h"
+#include "object/marked.h"
 #include "object/page.h"
-#include "object/table.h"
 
 /* If the isa is still as it was made, the object is private and this is its only reference. */
 hot_inline bool is_plain(const struct seat *seat, u64 isa)
@@ -18,10 +17,23 @@ hot_inline bool is_plain(const struct seat *seat, u64 isa)
 	       likely(sharc_frees_at_once(ISA_INLINE, layout));
 }
 
-static out_of_line void leave_and_release(void *object, struct sharc_fast *fast)
+/* A busy word takes over from the mark, which the teardown needs for its notes. */
+static out_of_line void release_entered(void *object, __u64 *slot, struct seat *seat, u64 isa)
 {
+	struct sharc_fast *fast = seat->fast;
+
+	if (!is_bare(isa, 0, false) || unlikely(isa < fast->one)) {
+		sharc_fast_leave(fast);
+		return sharc_slow_release(object);
+	}
+	store(&fast->busy[0], load(&fast->mark));
+	store(slot, 0);
+	SHARC_WRITE(fast->room, fast->room + 1);
 	sharc_fast_leave(fast);
-	sharc_slow_release(object);
+	lower_count(seat, object, isa, 1);
+	gate_leave(seat);
+	sharc_fast_ended(fast, object);
+	settle(seat);
 }
 
 static out_of_line void free_and_leave(void *object, struct seat *seat, u64 isa)
@@ -58,7 +70,7 @@ void sharc_slow_release_last(void *object, uint64_t *slot)
 	u64 isa = load(isa_of(object));
 
 	if (unlikely(!is_plain(seat, isa)))
-		return leave_and_release(object, seat->fast);
+		return release_entered(object, (__u64 *)slot, seat, isa);
 	free_plain(seat, object, isa, (__u64 *)slot, false);
 }
 
