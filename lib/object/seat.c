@@ -60,12 +60,23 @@ static void free_number(u32 number)
 	fronts[number] = NULL;
 }
 
+/* All but the page that it shares with the record, if the host has taken every post. */
+static void give_ring_back(struct seat *seat)
+{
+	size_t page = seat->heap->page_size, end = SHARC_RING_OF(0) + RING_BYTES;
+	u64 tail = load(&seat->record->tail);
+
+	if (tail && !seat->heap->strict && tail == 2 * load(&seat->record->head) && page < end)
+		madvise(seat->parcel->start + page, end - page, MADV_REMOVE);
+}
+
 static void vacate(struct seat *seat)
 {
 	if (seat->record) {
 		sharc__return_pages(seat);
-		if (seat->posted_bytes)
+		if (load(&seat->record->tail) != 2 * load(&seat->record->head))
 			sharc__flush(seat);
+		give_ring_back(seat);
 		sharc__table_seize(seat);
 		sharc__table_shrink(seat);
 		seat->bias.tid = 0;
