@@ -357,12 +357,12 @@ static inline __u32 sharc_first_unit(__u64 arena_size)
 	return 1 + ((arena_size >> SHARC_UNIT_SHIFT) + SHARC_GROUP_UNITS - 1) / SHARC_GROUP_UNITS;
 }
 
-/* Twice the cap, so that gaps between spans rarely refuse what would fit, and the hints. */
+/* Twice the cap, so that gaps between spans rarely refuse what would fit.  It has the hints too. */
 static inline __u64 sharc_arena_size(__u64 max_bytes)
 {
 	__u64 units = 2 * ((max_bytes + SHARC_UNIT_SIZE - 1) >> SHARC_UNIT_SHIFT);
 
-	return (units + units / (SHARC_GROUP_UNITS - 1) + 3) << SHARC_UNIT_SHIFT;
+	return (units + 3) << SHARC_UNIT_SHIFT;
 }
 
 static inline __u64 sharc_hint_of(__u64 unit)
