@@ -12,7 +12,7 @@ int sharc__encode(sharc_heap *heap, const void *value, uint64_t *bits)
 {
 	if (!value || sharc__is_tagged(value))
 		*bits = value ? sharc__tagged_to_plain(value) : 0;
-	else if (likely(heap_of(value) == heap))
+	else if (likely((uintptr_t)value - (uintptr_t)heap->base < heap->size))
 		*bits = offset_in(heap, value);
 	else
 		return sharc__fail(EXDEV, "%p is not in heap \"%s\"", value,

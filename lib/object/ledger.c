@@ -20,7 +20,7 @@ static bool carry(struct seat *seat, uintptr_t address)
 {
 	for (u64 scale = 0; scale < SHARC_ENTRY_SCALES; scale++) {
 		__u64 *slot = table_find(&seat->table, address | scale, true);
-		u64 entry = slot ? load(slot) : 0, digit = sharc_entry_digit(entry) + 1;
+		u64 entry = slot ? load(slot) : 0, digit = sharc_entry_digit(entry) + 1ULL;
 
 		if (!slot)
 			return table_insert(

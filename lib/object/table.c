@@ -12,6 +12,7 @@
 #include "object/parcel.h"
 #include "object/table.h"
 
+/* NOLINTBEGIN(misc-redundant-expression): that they are equal is the point */
 _Static_assert(SHARC_FAST_NO_SPARE == SHARC_ENTRY_NO_SPARE && SHARC_FAST_SLOW == SHARC_ENTRY_SLOW &&
 		       SHARC_FAST_NO_ROOM == SHARC_ENTRY_NO_ROOM &&
 		       SHARC_FAST_SINGLE >> SHARC_ENTRY_PAID_SHIFT == 1 &&
@@ -19,6 +20,7 @@ _Static_assert(SHARC_FAST_NO_SPARE == SHARC_ENTRY_NO_SPARE && SHARC_FAST_SLOW ==
 		       SHARC_FAST_FACTOR == SHARC_HOME_FACTOR &&
 		       SHARC_FAST_SHIFT + 3 == SHARC_HOME_SHIFT,
 	       "the inline paths know the entries");
+/* NOLINTEND(misc-redundant-expression) */
 
 #define SMALL_ORDER 15 /* 256 KiB */
 #define ALWAYS_KEPT_ORDER 11 /* 16 KiB, for each thread */

@@ -93,7 +93,8 @@ struct sharc_class_desc {
  * cursor on it.  So the host tears it down, with all that only it holds, soon after
  * its count reaches zero and the last cursor has left.  Their finalizers become due,
  * and may also run when a process drops another such object.  A process that has a
- * finalizer for the class calls its teardown hook only then.
+ * finalizer for the class calls its teardown hook only then.  One that has none calls
+ * the hook at once, while a cursor may still be on the object.
  *
  * Return: 0; -EEXIST if the name has another layout; -EINVAL for a bad layout;
  * -EILSEQ or -ENAMETOOLONG for a bad name; -ENOSPC past 16384 classes.
