@@ -245,7 +245,7 @@ static void check_object(struct check *check, const struct object *object)
 		fault(check, object->at, "its side-table slot is missing");
 }
 
-static void check_referrers(struct check *check, const struct sharc_weak_entry *slot)
+static void check_referrers(struct check *check, const struct sharc_weak_slot *slot)
 {
 	struct heap *heap = check->heap;
 	struct object object;
@@ -264,8 +264,8 @@ static void check_referrers(struct check *check, const struct sharc_weak_entry *
 
 static void check_stripe(struct check *check, const struct sharc_stripe *stripe)
 {
-	const struct sharc_side_entry *side;
-	const struct sharc_weak_entry *weak;
+	const struct sharc_side_slot *side;
+	const struct sharc_weak_slot *weak;
 	struct object object;
 	u64 index;
 

@@ -36,7 +36,7 @@ static u64 side_bias(u64 isa)
 
 static u64 side_count(struct heap *heap, u64 object, u64 isa)
 {
-	const struct sharc_side_entry *slot;
+	const struct sharc_side_slot *slot;
 
 	if (!(isa & SHARC_ISA_HAS_SIDE))
 		return 0;
@@ -69,7 +69,7 @@ static u64 side_share(struct heap *heap, const struct change *change, u64 isa, u
 static int count_change(struct heap *heap, u64 object, u64 *word, const struct change *change)
 {
 	struct sharc_stripe *stripe = stripe_of(heap, object);
-	struct sharc_side_entry *slot = NULL;
+	struct sharc_side_slot *slot = NULL;
 	u64 isa = shared_load(word), old, side, total, new;
 	u32 tries = 0;
 	int result;

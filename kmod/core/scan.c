@@ -244,7 +244,7 @@ static void *next_in_stripes(struct scan *scan, bool weak)
 
 static bool scan_side(struct scan *scan)
 {
-	const struct sharc_side_entry *slot = next_in_stripes(scan, false);
+	const struct sharc_side_slot *slot = next_in_stripes(scan, false);
 
 	if (slot)
 		EMIT(scan, SHARC_ITEM_SIDE, scan->cursor.major, NULL, slot->object, slot->count);
@@ -253,7 +253,7 @@ static bool scan_side(struct scan *scan)
 
 static bool scan_weak(struct scan *scan)
 {
-	const struct sharc_weak_entry *slot = next_in_stripes(scan, true);
+	const struct sharc_weak_slot *slot = next_in_stripes(scan, true);
 	u64 words[3 + SHARC_LISTED], field, index = 0, listed = 0;
 
 	if (!slot)

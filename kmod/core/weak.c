@@ -17,12 +17,12 @@
 static const struct map_kind weak_map = { .width = 6, .first_order = 6 };
 static const struct map_kind referrer_set = { .width = 3, .first_order = 3 };
 
-static struct sharc_weak_entry *slot_find(struct heap *heap, u64 object)
+static struct sharc_weak_slot *slot_find(struct heap *heap, u64 object)
 {
 	return map_find(heap, &stripe_of(heap, object)->weak, object);
 }
 
-static void slot_remove(struct heap *heap, struct sharc_weak_entry *slot)
+static void slot_remove(struct heap *heap, struct sharc_weak_slot *slot)
 {
 	struct sharc_map *map = &stripe_of(heap, slot->object)->weak;
 
@@ -31,7 +31,7 @@ static void slot_remove(struct heap *heap, struct sharc_weak_entry *slot)
 	map_shrink(heap, map);
 }
 
-static u64 *inline_referrer(struct sharc_weak_entry *slot, u64 field)
+static u64 *inline_referrer(struct sharc_weak_slot *slot, u64 field)
 {
 	unsigned int i;
 
@@ -41,7 +41,7 @@ static u64 *inline_referrer(struct sharc_weak_entry *slot, u64 field)
 	return NULL;
 }
 
-u64 weak_next_referrer(struct heap *heap, const struct sharc_weak_entry *slot, u64 *index)
+u64 weak_next_referrer(struct heap *heap, const struct sharc_weak_slot *slot, u64 *index)
 {
 	const u64 *referrer;
 
@@ -58,7 +58,7 @@ u64 weak_next_referrer(struct heap *heap, const struct sharc_weak_entry *slot, u
 
 static int weak_register(struct heap *heap, u64 object, u64 field)
 {
-	struct sharc_weak_entry *slot;
+	struct sharc_weak_slot *slot;
 	unsigned int i;
 	u64 *referrer;
 
@@ -84,7 +84,7 @@ static int weak_register(struct heap *heap, u64 object, u64 field)
 
 void weak_unregister(struct heap *heap, u64 object, u64 field)
 {
-	struct sharc_weak_entry *slot = slot_find(heap, object);
+	struct sharc_weak_slot *slot = slot_find(heap, object);
 	u64 *referrer, index = 0;
 
 	if (!slot)
@@ -99,7 +99,7 @@ void weak_unregister(struct heap *heap, u64 object, u64 field)
 
 bool weak_is_registered(struct heap *heap, u64 object, u64 field)
 {
-	struct sharc_weak_entry *slot = slot_find(heap, object);
+	struct sharc_weak_slot *slot = slot_find(heap, object);
 
 	return slot && (inline_referrer(slot, field) || map_find(heap, &slot->more, field));
 }
@@ -143,7 +143,7 @@ static void clear_field(struct heap *heap, u64 field, u64 object)
 
 void weak_clear(struct heap *heap, const struct object *object)
 {
-	struct sharc_weak_entry *slot = slot_find(heap, object->at);
+	struct sharc_weak_slot *slot = slot_find(heap, object->at);
 	struct sharc_stripe *stripe = stripe_of(heap, object->at);
 	u64 field, index = 0;
 

@@ -15,6 +15,6 @@ void weak_clear(struct heap *heap, const struct object *object);
 /* With heap->lost_weak: clears or registers every weak field in the arena. */
 void weak_rebuild(struct heap *heap);
 /* Steps through a slot's referrers; start *@index at 0.  Gives 0 at the end. */
-u64 weak_next_referrer(struct heap *heap, const struct sharc_weak_entry *slot, u64 *index);
+u64 weak_next_referrer(struct heap *heap, const struct sharc_weak_slot *slot, u64 *index);
 
 #endif

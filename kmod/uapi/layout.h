@@ -443,14 +443,14 @@ struct sharc_map {
 	__u16 width; /* log2 of the bytes in one */
 };
 
-struct sharc_side_entry {
+struct sharc_side_slot {
 	__u64 object;
 	__u64 count; /* for a raw object, the count minus one */
 };
 
 #define SHARC_INLINE_REFERRERS 4
 
-struct sharc_weak_entry {
+struct sharc_weak_slot {
 	__u64 object;
 	__u64 referrers[SHARC_INLINE_REFERRERS]; /* field offsets, until @more takes over */
 	struct sharc_map more;
