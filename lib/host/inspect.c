@@ -62,3 +62,23 @@ int sharc__link_dump(struct link *link, int fd)
 	free(text);
 	return error;
 }
+
+int sharc__link_scan(struct link *link, unsigned int flags, item_visitor *visit, void *context)
+{
+	char *bytes = malloc(SHARC_DATA_MAX);
+	struct sharc_cmd cmd = { .flags = flags, .data = (uintptr_t)bytes };
+	int error = bytes ? 0 : -ENOMEM;
+
+	while (!error && !cmd.result) {
+		cmd.size = SHARC_DATA_MAX;
+		error = sharc__link_call(link, SHARC_OP_SCAN, &cmd, NULL);
+		for (const char *at = bytes; !error && at < bytes + cmd.size;) {
+			const struct sharc_item *item = (const struct sharc_item *)at;
+
+			visit(context, item);
+			at = (const char *)&item->words[item->length];
+		}
+	}
+	free(bytes);
+	return error;
+}

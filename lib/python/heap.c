@@ -2,7 +2,8 @@
 /* sharc.Heap */
 #include "module.h"
 
-#include <sys/mman.h>
+#include "host/inspect.h"
+#include "object/heap.h"
 
 static int define_array(sharc_heap *heap, const char *name, const sharc_class **cls)
 {
@@ -152,22 +153,36 @@ static PyObject *heap_check(struct heap *self, PyObject *unused)
 	return without_gil(self, sharc_check);
 }
 
-/* The file is made here because some builds of Python have no os.memfd_create(). */
-static PyObject *heap_dump(struct heap *self, PyObject *unused)
+static void write_name(void *stream, const struct sharc_item *item)
 {
-	int fd = memfd_create("sharc-dump", MFD_CLOEXEC), error;
-	PyThreadState *thread;
-	PyObject *file;
+	if (item->kind == SHARC_ITEM_NAME)
+		fprintf(stream, "%s%c", (const char *)&item->words[1], 0);
+}
 
-	if (fd < 0)
-		return PyErr_SetFromErrno(PyExc_OSError);
+static PyObject *heap_names(struct heap *self, PyObject *unused)
+{
+	struct link *link = &self->handle->link;
+	PyThreadState *thread;
+	char *names = NULL;
+	PyObject *result;
+	size_t size = 0;
+	FILE *stream = open_memstream(&names, &size);
+	int error;
+
+	if (!stream)
+		return PyErr_NoMemory();
 	thread = PyEval_SaveThread();
-	error = sharc_dump(self->handle, fd);
+	error = is_attached(self->handle) ?
+			sharc__link_scan(link, SHARC_SCAN_LINES, write_name, stream) :
+			-EBADF;
 	PyEval_RestoreThread(thread);
-	file = error ? raise_error() : PyLong_FromLong(fd);
-	if (!file)
-		close(fd);
-	return file;
+	if (ferror(stream) | fclose(stream))
+		error = -ENOMEM;
+	if (error)
+		sharc__link_fail(link, error, "list the names");
+	result = error ? raise_error() : PyBytes_FromStringAndSize(names, (Py_ssize_t)size);
+	free(names);
+	return result;
 }
 
 static PyObject *heap_stats(struct heap *self, PyObject *unused)
@@ -201,7 +216,7 @@ static PyMethodDef methods[] = {
 	METHOD("sync", heap_sync, METH_NOARGS, "Wait until the dead are reaped."),
 	METHOD("check", heap_check, METH_NOARGS, "Verify the heap."),
 	METHOD("stats", heap_stats, METH_NOARGS, "Count what is in the heap."),
-	METHOD("_dump", heap_dump, METH_NOARGS, "Give the descriptor of a file with the dump."),
+	METHOD("_names", heap_names, METH_NOARGS, "Give the heap's names, each ending in NUL."),
 	{ 0 },
 };
 

@@ -102,33 +102,21 @@ struct link *observe(const char *heap)
 	return &link;
 }
 
-bool ask(struct link *link, unsigned int op, struct sharc_cmd *cmd)
+static bool has_answered(struct link *link, int error)
 {
-	int error = sharc__link_call(link, op, cmd, NULL);
-
 	if (error && error != -ENOENT && error != -EOWNERDEAD)
 		check(sharc__link_fail(link, error, "inspect"));
 	return !error;
 }
 
-bool scan(struct link *link, unsigned int flags,
-	  void (*visit)(void *context, const struct sharc_item *item), void *context)
+bool ask(struct link *link, unsigned int op, struct sharc_cmd *cmd)
 {
-	g_autofree char *bytes = g_malloc(SHARC_DATA_MAX);
-	struct sharc_cmd cmd = { .flags = flags, .data = (uintptr_t)bytes };
+	return has_answered(link, sharc__link_call(link, op, cmd, NULL));
+}
 
-	while (!cmd.result) {
-		cmd.size = SHARC_DATA_MAX;
-		if (!ask(link, SHARC_OP_SCAN, &cmd))
-			return false;
-		for (const char *at = bytes; at < bytes + cmd.size;) {
-			const struct sharc_item *item = (const struct sharc_item *)at;
-
-			visit(context, item);
-			at = (const char *)&item->words[item->length];
-		}
-	}
-	return true;
+bool scan(struct link *link, unsigned int flags, item_visitor *visit, void *context)
+{
+	return has_answered(link, sharc__link_scan(link, flags, visit, context));
 }
 
 uint64_t parse_number(const char *string)

@@ -9,7 +9,7 @@
 #include <sharc.h>
 #include <uapi/layout.h>
 
-#include "host/link.h"
+#include "host/inspect.h"
 
 #define EXIT_USAGE 2
 
@@ -33,8 +33,7 @@ struct link *observe(const char *heap);
 /* False if the heap has ended. */
 bool ask(struct link *link, unsigned int op, struct sharc_cmd *cmd);
 /* Visits each item of a SHARC_OP_SCAN with @flags.  False if the heap has ended. */
-bool scan(struct link *link, unsigned int flags,
-	  void (*visit)(void *context, const struct sharc_item *item), void *context);
+bool scan(struct link *link, unsigned int flags, item_visitor *visit, void *context);
 uint64_t parse_number(const char *text);
 
 /* Each command gets its arguments, and gives the exit status. */

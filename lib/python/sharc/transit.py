@@ -17,7 +17,7 @@ from typing import Any
 
 from ._sharc import Buffer, Heap, Object, Queue
 
-_TICKET_IN_DUMP = re.compile(rb"^name (python\.ticket\.(\d+)\.\w+) ")
+_TICKET = re.compile(rb"python\.ticket\.(\d+)\.\w+")
 
 # For each ticket among the arguments of a child: what removes it when the child's handle goes.
 _for_children: dict[str, weakref.finalize] = {}
@@ -71,10 +71,8 @@ def drop_older_than(heap: Heap, seconds: float) -> int:
     if not seconds >= 0:
         raise ValueError("an age is in seconds that are not negative")
     latest = time.monotonic_ns() - seconds * 1e9
-    with open(heap._dump(), "rb") as dump:
-        dump.seek(0)
-        tickets = [found for found in map(_TICKET_IN_DUMP.match, dump) if found]
-    return sum(_remove(heap, found[1].decode()) for found in tickets if int(found[2]) <= latest)
+    tickets = filter(None, map(_TICKET.fullmatch, heap._names().split(b"\0")))
+    return sum(_remove(heap, found[0].decode()) for found in tickets if int(found[1]) <= latest)
 
 
 # Only for multiprocessing: a pickle on disk could not keep a heap alive.
