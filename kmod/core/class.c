@@ -97,7 +97,7 @@ static int publish_layout(struct heap *heap, struct class_info *info, u32 number
 		table_free(heap, layout.name, table_order(length));
 		return -ENOMEM;
 	}
-	for (i = 0; i < def->n_fields && def->fields[i] < 64 * 8; i++)
+	for (i = 0; i < def->n_fields && def->fields[i] < SHARC_MASKED_BYTES; i++)
 		bit_set(&layout.masks[(def->fields[i] & SHARC_FIELD_KIND) - 1], def->fields[i] / 8);
 	if (def->super) {
 		layout.finalizers = class_at(heap, def->super)->layout->finalizers;

@@ -49,7 +49,7 @@ static const struct command commands[SHARC_OPS] = {
 	[SHARC_OP_SYNC] = { "sync", ROLE_CLIENT, .run = op_sync },
 	[SHARC_OP_WAIT] = { "wait", ROLE_CLIENT, .run = op_wait },
 	[SHARC_OP_ADOPT] = { "adopt", ROLE_CLIENT, op_adopt, COMMAND_OUT,
-			     PAYLOAD(8, 8 * ADOPT_BATCH) },
+			     PAYLOAD(8, 8 * SHARC_ADOPT_BATCH) },
 
 	[SHARC_OP_CLASS] = { "class", ROLE_CLIENT, op_class, COMMAND_IN,
 			     PAYLOAD(sizeof(struct sharc_class_def), SHARC_DATA_MAX) },

@@ -37,7 +37,6 @@
 #include "../uapi/sharc.h"
 #include "host.h"
 
-#define ADOPT_BATCH 128
 #define JOURNAL_EVENTS 512
 #define WINDOWS 64
 #define TABLE_ORDERS 40
@@ -116,7 +115,7 @@ struct client {
 	struct batch refunded; /* the last that was */
 	bool is_refunded;
 	u32 n_adopted;
-	u64 adopted[ADOPT_BATCH]; /* handed over for finalizing, and perhaps not yet noted */
+	u64 adopted[SHARC_ADOPT_BATCH]; /* handed over for finalizing, and perhaps not yet noted */
 	bool finalizes; /* a bit below is set */
 	u64 finalizers[SHARC_MAX_CLASSES / 64];
 };

@@ -112,7 +112,7 @@ void due_forget(struct heap *heap)
  */
 int op_adopt(struct core_request *request)
 {
-	u32 room = min_t(u32, request->cmd->size / sizeof(u64), ADOPT_BATCH);
+	u32 room = min_t(u32, request->cmd->size / sizeof(u64), SHARC_ADOPT_BATCH);
 	struct client *client = request->client;
 	struct heap *heap = request->heap;
 	struct class_info *info;

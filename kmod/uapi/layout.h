@@ -226,6 +226,8 @@ static inline _Bool sharc_walk_on(struct sharc_walk *walk)
 	return 1;
 }
 
+#define SHARC_MASKED_BYTES (64 * 8ULL) /* of an object, for which its layout has masks */
+
 /* Whether an object of @size bytes has a field of @kind at @offset. */
 static inline _Bool sharc_is_field(const struct sharc_layout *layout, const __u32 *fields,
 				   __u64 size, __u64 offset, __u32 kind)
@@ -237,7 +239,7 @@ static inline _Bool sharc_is_field(const struct sharc_layout *layout, const __u3
 	if (offset >= layout->size)
 		return (layout->flags & SHARC_LAYOUT_TAIL) == kind && offset < size &&
 		       !((offset - layout->size) & (layout->stride - 1));
-	if (offset < 64 * 8)
+	if (offset < SHARC_MASKED_BYTES)
 		return layout->masks[kind - 1] >> (offset / 8) & 1;
 	while (low < high) {
 		__u32 middle = (low + high) / 2;

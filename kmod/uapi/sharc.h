@@ -22,6 +22,8 @@
 
 #define SHARC_NAME_SIZE 256
 #define SHARC_DATA_MAX (128 * 1024)
+#define SHARC_ADOPT_BATCH 128 /* the most objects that one SHARC_OP_ADOPT hands over */
+#define SHARC_QUEUE_CLASS "sharc.queue"
 
 #define SHARC_MAP_ARENA (0ULL << 48)
 #define SHARC_MAP_TABLES (1ULL << 48)

@@ -9,7 +9,6 @@
 #define PAID(digit) ((u64)(digit) << SHARC_ENTRY_PAID_SHIFT)
 #define SPARE_FLAGS (SHARC_ENTRY_NO_SPARE | SHARC_ENTRY_NO_ROOM)
 #define NOT_ITS_OWN (SHARC_ENTRY_KEY | SHARC_ENTRY_SLOW) /* in an entry less an address */
-#define MASKED_BYTES (64 * sizeof(u64)) /* of an object, for which its layout has masks */
 
 /* The isa of the object that @bits name, or 0. */
 hot_inline u64 isa_at(const struct seat *seat, u64 bits)
@@ -112,7 +111,7 @@ hot_inline bool is_plainly_strong(const sharc_heap *heap, const sharc_strong *fi
 		return false;
 	offset = (const char *)field - object;
 	size = size_of(object);
-	if (likely(offset < layout->size) && unlikely(offset >= MASKED_BYTES))
+	if (likely(offset < layout->size) && unlikely(offset >= SHARC_MASKED_BYTES))
 		return false;
 	return likely(sharc_is_field(layout, NULL, size, offset, SHARC_FIELD_STRONG));
 }

@@ -21,7 +21,6 @@
 #define RESUMED 1 /* added to an object in the queue: its teardown hook has had it */
 #define KEPT_ROOM 1024
 #define FLUSH_BYTES (1 << 20)
-#define ADOPT_BATCH 128
 #define FEW_FIELDS 64
 
 /* Only the host can free these. */
@@ -134,7 +133,7 @@ static bool give_to_host(struct seat *seat, void *object, bool urgent)
 /* Queues a batch of the objects that wait for this process's finalizers.  Gives how many. */
 static int fetch_due(struct seat *seat)
 {
-	uint64_t objects[ADOPT_BATCH];
+	uint64_t objects[SHARC_ADOPT_BATCH];
 	struct sharc_cmd cmd = { .data = (uintptr_t)objects, .size = sizeof(objects) };
 	sharc_heap *heap = seat->heap;
 	int error, count;
@@ -168,7 +167,7 @@ static void give_guarded(struct seat *seat, void *object, u64 isa)
 		sharc__flush(seat);
 	}
 	if (at_once || sharc__flush_later(seat))
-		while (finalizes && fetch_due(seat) == ADOPT_BATCH)
+		while (finalizes && fetch_due(seat) == SHARC_ADOPT_BATCH)
 			;
 }
 

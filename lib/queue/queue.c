@@ -24,7 +24,7 @@ static __thread struct habits {
 } habits;
 
 static const struct sharc_class_desc queue_desc = {
-	.name = "sharc.queue",
+	.name = SHARC_QUEUE_CLASS,
 	.size = sizeof(struct sharc_queue),
 	.tail = SHARC_TAIL_STRONG,
 	.flags = CLASS_WIDE_TAIL,

@@ -87,7 +87,7 @@ static void store_weak(const struct move *move)
 /* Takes on the finalizer of a class, runs those that are due, and leaves the rest to the host. */
 static void finalize(const struct move *move)
 {
-	struct sharc_cmd cmd = { .size = ADOPT_BATCH * sizeof(u64) };
+	struct sharc_cmd cmd = { .size = SHARC_ADOPT_BATCH * sizeof(u64) };
 
 	rig_run(move->client, SHARC_OP_FINALIZER,
 		&(struct sharc_cmd){ .key = 1 + move->choice % 2 });

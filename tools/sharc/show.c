@@ -44,7 +44,7 @@ void report_summary(const struct snapshot *snapshot, uint32_t index, bool split)
 	fact("class", TEXT, T(class_of(snapshot, index)->name));
 	fact("size", BYTES, N(object->size));
 	fact("state", TEXT, T(state_of(object->isa)));
-	fact("references", COUNT, N(object->count - MIN(spare, object->count)));
+	fact("references", COUNT, N(sharc_count_less_spares(object->count, spare)));
 	if (split) {
 		fact("inline_count", COUNT, N(in_isa));
 		fact("side_count", COUNT, N(object->count - in_isa));

@@ -88,10 +88,11 @@ static void report_classes(const struct snapshot *snapshot, struct usage *last, 
 	table_end();
 }
 
-/* Only a queue's cells are this wide. */
 static bool is_queue(const struct snapshot *snapshot, uint32_t object)
 {
-	return class_of(snapshot, object)->stride == 16;
+	const struct class *class = class_of(snapshot, object);
+
+	return class->stride && !strcmp(class->name, SHARC_QUEUE_CLASS);
 }
 
 static void report_queues(const struct snapshot *snapshot)
