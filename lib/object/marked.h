@@ -34,7 +34,7 @@ hot_inline __u64 *at_home(struct sharc_fast *fast, const void *object, u64 mask,
 hot_inline bool is_bare(u64 isa, u64 need, bool may_have_hooks)
 {
 	return likely((isa & (ISA_STATE | SHARC_ISA_FROZEN | need)) == (ISA_INLINE | need)) &&
-	       !(may_have_hooks && unlikely(load(&own_front()->heap->hooked)));
+	       !(may_have_hooks && unlikely(load(&own_front()->seat->heap->hooked)));
 }
 
 hot_inline bool raise_bare(struct sharc_fast *fast, void *object, u64 need, bool may_have_hooks)
