@@ -259,8 +259,10 @@ static void await_progress(const struct graph *graph, const struct child *worker
 	uint64_t before = __atomic_load_n(&graph->progress[index], __ATOMIC_RELAXED);
 
 	while (__atomic_load_n(&graph->progress[index], __ATOMIC_RELAXED) < before + 20) {
-		if (waitpid(workers[index].pid, NULL, WNOHANG))
-			fail_msg("a worker has ended by itself");
+		int status = 0;
+
+		if (waitpid(workers[index].pid, &status, WNOHANG))
+			fail_msg("a worker has ended by itself, with wait status %#x", status);
 		usleep(1);
 	}
 }
